@@ -1,0 +1,185 @@
+package worktree
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// adopt writes the index of an in-place workspace: tree, with the stamps of
+// the files that the user's own git finds to match it. Snapshots can then pass
+// over those without running the user's filters.
+func (w *Workspace) adopt(ctx context.Context, tree string) ([]entry, error) {
+	s := w.config.Source
+	if s == nil && w.nested { // a submodule that the user never fetched
+		return nil, w.store.format.writeIndex(w.own("index"), nil)
+	}
+	if s == nil {
+		return nil, &InputError{Problem: "the repository of this in-place run is gone", Next: "put it back where it was"}
+	}
+	entries, err := w.store.list(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.copySettings(ctx, entries); err != nil {
+		return nil, err
+	}
+	// Stamps come first, so that an edit made while git looks is not missed.
+	for i, e := range entries {
+		f, err := lstat(w.file(e.path))
+		if entries[i].sparse = absent(err); e.mode != modeFolder {
+			entries[i].stamp = f.stamp
+		}
+	}
+	if err := settle(w.dir, entries); err != nil {
+		return nil, err
+	}
+	var theirs map[string]entry
+	err = w.store.withScratch(ctx, func(scratch string) error {
+		g, err := w.store.stage(ctx, s, scratch, w.config.Own)
+		if err != nil {
+			return err
+		}
+		out, err := g.output(ctx, "", "ls-files", "--stage", "-z")
+		theirs = byPath(parseListing(out, 1))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i, e := range entries {
+		if !theirs[e.path].sameContent(e) {
+			entries[i].stamp, entries[i].sparse = stamp{}, false
+		}
+	}
+	return entries, w.store.format.writeIndex(w.own("index"), entries)
+}
+
+// copySettings takes from the user's git what decides how files are seen.
+func (w *Workspace) copySettings(ctx context.Context, entries []entry) error {
+	s := w.config.Source
+	out, err := s.git().output(ctx, "", "config", "-z", "--type=bool-or-str", "--get-regexp",
+		`^core\.(autocrlf|eol|filemode|symlinks|ignorecase|excludesfile|attributesfile)$|^filter\..*\.(clean|smudge|process)$`)
+	if err != nil && !exited(err, 1) {
+		return err
+	}
+	home, _ := os.UserHomeDir()
+	configHome := os.Getenv("XDG_CONFIG_HOME")
+	if configHome == "" {
+		configHome = filepath.Join(home, ".config")
+	}
+	global := map[string]string{"exclude": configHome + "/git/ignore", "attributes": configHome + "/git/attributes"}
+	filters := map[string]bool{}
+	w.setup.Settings = map[string]string{}
+	for _, record := range split(out, "\x00") {
+		key, value, _ := strings.Cut(record, "\n")
+		section, name, _ := strings.Cut(key, ".")
+		switch {
+		case section == "filter":
+			filters[name[:strings.LastIndexByte(name, '.')]] = true
+		case name == "excludesfile":
+			global["exclude"] = value
+		case name == "attributesfile":
+			global["attributes"] = value
+		default:
+			w.setup.Settings[name] = value
+		}
+	}
+	for name, file := range global {
+		if rest, ok := strings.CutPrefix(file, "~/"); ok {
+			file = filepath.Join(home, rest)
+		} else if !filepath.IsAbs(file) {
+			file = filepath.Join(s.Root, file)
+		}
+		// Git passes over rules that it cannot read, too.
+		general, _ := readOptional(file)
+		local, _ := readOptional(filepath.Join(s.CommonDir, "info", name))
+		if err := os.WriteFile(w.own(name), []byte(general+"\n"+strings.TrimPrefix(local, "\ufeff")), 0o600); err != nil {
+			return err
+		}
+	}
+	return w.checkFilters(ctx, entries, filters)
+}
+
+// checkFilters refuses files that only the user's own filter could record or
+// roll back. Without it, a snapshot would hold an encrypted file's plain text.
+func (w *Workspace) checkFilters(ctx context.Context, entries []entry, filters map[string]bool) error {
+	if len(filters) == 0 {
+		return nil
+	}
+	var paths, filtered []string
+	for _, e := range entries {
+		if e.mode == modeFile || e.mode == modeExecutable {
+			paths = append(paths, e.path)
+		}
+	}
+	out, err := w.config.Source.git().output(ctx, join("", paths, "\x00"), "check-attr", "-z", "--stdin", "filter")
+	if err != nil {
+		return err
+	}
+	for records := split(out, "\x00"); len(records) >= 3; records = records[3:] {
+		if filter := records[2]; filter == "lfs" {
+			w.setup.LFS = true
+		} else if filters[filter] {
+			filtered = append(filtered, records[0])
+		}
+	}
+	if len(filtered) > 0 {
+		return &InputError{
+			Problem: "an in-place run cannot record or roll back files that go through a git filter other than LFS",
+			Paths:   filtered,
+			Next:    `set workspace = "worktree" in the mission`,
+		}
+	}
+	return nil
+}
+
+const (
+	pointerFormat   = "version https://git-lfs.github.com/spec/v1\noid sha256:%x\nsize %d\n"
+	maxPointerBytes = 1024
+)
+
+// pointer works out the LFS pointer of what is written to it.
+type pointer struct {
+	hash.Hash
+	size int64
+}
+
+func newPointer() *pointer { return &pointer{Hash: sha256.New()} }
+
+func (p *pointer) Write(data []byte) (int, error) {
+	p.size += int64(len(data))
+	return p.Hash.Write(data)
+}
+
+func (p *pointer) text() []byte { return fmt.Appendf(nil, pointerFormat, p.Sum(nil), p.size) }
+
+// smudge replaces a file that is an LFS pointer with the content that it
+// names, if that is on this machine.
+func (w *Workspace) smudge(path string) error {
+	file := w.file(path)
+	info, err := os.Lstat(file)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxPointerBytes {
+		return err
+	}
+	text, err := readOptional(file)
+	if err != nil {
+		return err
+	}
+	var oid []byte
+	var size int64
+	if n, _ := fmt.Sscanf(text, pointerFormat, &oid, &size); n != 2 || len(oid) != sha256.Size {
+		return nil
+	}
+	for _, dir := range []string{w.config.Source.CommonDir, w.store.dir} {
+		if content := fmt.Sprintf("%s/lfs/objects/%x/%x/%x", dir, oid[:1], oid[1:2], oid); exists(content) {
+			return errors.Join(os.Remove(file), copyFile(content, file, info.Mode().Perm()))
+		}
+	}
+	return nil
+}
