@@ -3,7 +3,11 @@ package spawn
 
 import (
 	"context"
+	"errors"
+	"os"
 	"os/exec"
+	"syscall"
+	"time"
 )
 
 // Cmd is a process being prepared or run.
@@ -13,9 +17,37 @@ type Cmd = exec.Cmd
 type ExitError = exec.ExitError
 
 // Tool prepares one of Docket's own helper programs, such as git. It runs
-// unconfined, and ends when ctx does.
+// unconfined, in a process group of its own so that a terminal's Ctrl-C
+// reaches only Docket. The group ends when ctx does, and on Linux the program
+// dies with Docket.
 func Tool(ctx context.Context, name string, args ...string) *Cmd {
-	return exec.CommandContext(ctx, name, args...)
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.SysProcAttr = tiedGroup()
+	cmd.Cancel = func() error {
+		err := syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		if errors.Is(err, syscall.ESRCH) {
+			return os.ErrProcessDone
+		}
+		return err
+	}
+	return cmd
+}
+
+// Session prepares a program that has no controlling terminal and is not
+// killed with Docket, so that it can clean up first. It must notice Docket's
+// end by itself.
+func Session(name string, args ...string) *Cmd {
+	cmd := exec.Command(name, args...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.WaitDelay = time.Second
+	return cmd
+}
+
+// Child starts the program at path in a new process group, with files as its
+// first descriptors. It inherits the calling thread's confinement, and the
+// caller reaps it.
+func Child(path string, argv, env []string, files []uintptr) (pid int, err error) {
+	return syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: env, Files: files, Sys: tiedGroup()})
 }
 
 // LookPath finds a program on Docket's own PATH.
