@@ -1,0 +1,114 @@
+// Package event defines the payloads of evidence format 1.
+//
+// A payload's JSON is frozen once released. Decoding is strict: an unknown type
+// or key, a repeated key and invalid UTF-8 are all errors, so that two readers
+// never find different meanings in the same bytes.
+package event
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"example.com/docket/ledger/chain"
+	"github.com/go-json-experiment/json"
+)
+
+// Format is the version of the evidence that this package reads and writes.
+const Format = 1
+
+// A Payload is the data of one type of event. It is always a pointer.
+type Payload interface {
+	Type() string
+}
+
+// An Event is a decoded line.
+type Event struct {
+	chain.Head
+	Run   string
+	Time  time.Time
+	Actor string
+	Data  Payload
+}
+
+func factory[T any, P interface {
+	*T
+	Payload
+}]() Payload {
+	return P(new(T))
+}
+
+var factories = func() map[string]func() Payload {
+	byType := map[string]func() Payload{}
+	for _, f := range []func() Payload{
+		factory[RunOpened], factory[RunPaused], factory[RunResumed], factory[RunRepaired],
+		factory[RunFailed], factory[RunCompleted], factory[RunCancelled],
+		factory[PauseRequested], factory[CancelRequested],
+		factory[ChangeAdopted], factory[ChangeSetAside], factory[WorkspacePrepared],
+		factory[AttemptStarted], factory[AttemptFinished], factory[EffectRefused],
+		factory[SettlementRequested], factory[AttemptSettled],
+		factory[ApprovalRequested], factory[ApprovalGranted], factory[ApprovalRejected],
+		factory[BundleExported], factory[ChangeApplied], factory[WorktreeRemoved],
+		factory[HoldPlaced], factory[HoldReleased], factory[RunPruned],
+	} {
+		byType[f().Type()] = f
+	}
+	return byType
+}()
+
+// Types lists every event type, sorted.
+func Types() []string { return slices.Sorted(maps.Keys(factories)) }
+
+var (
+	strict        = json.RejectUnknownMembers(true)
+	deterministic = json.Deterministic(true)
+)
+
+// Encode returns the JSON of a payload.
+func Encode(p Payload) ([]byte, error) {
+	data, err := json.Marshal(p, deterministic)
+	if err != nil {
+		return nil, fmt.Errorf("encode %s: %w", p.Type(), err)
+	}
+	return data, nil
+}
+
+// Decode returns the payload that data holds.
+func Decode(eventType string, data []byte) (Payload, error) {
+	create := factories[eventType]
+	if create == nil {
+		return nil, fmt.Errorf("unknown event type %q", eventType)
+	}
+	p := create()
+	if err := json.Unmarshal(data, p, strict); err != nil {
+		return nil, fmt.Errorf("%s: %w", eventType, err)
+	}
+	return p, nil
+}
+
+// A Blob is stored content that an event names.
+type Blob struct {
+	SHA256 chain.Hash
+	Size   int64
+	// Transcript marks what a command printed, which an export may withhold.
+	Transcript bool
+}
+
+// Blobs returns the blobs that p names.
+func Blobs(p Payload) []Blob {
+	var blobs []Blob
+	switch p := p.(type) {
+	case *AttemptFinished:
+		for _, stream := range [...]*Stream{p.Stdout, p.Stderr} {
+			if stream != nil {
+				blobs = append(blobs, Blob{SHA256: stream.SHA256, Size: stream.Size, Transcript: true})
+			}
+		}
+	case *RunCompleted:
+		for _, output := range p.Outputs {
+			blobs = append(blobs, Blob{SHA256: output.SHA256, Size: output.Size})
+		}
+	}
+	return blobs
+}

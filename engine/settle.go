@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"example.com/docket/engine/event"
+)
+
+// mayHaveReachedOutside reports whether trying again could repeat an effect.
+// Setup runs twice in every run, so it has to be repeatable.
+func (s *State) mayHaveReachedOutside(a Attempt) bool {
+	step := s.Step(a.Task)
+	return step.Run != nil && (a.Network || !s.Sandbox.Contains) && !step.Repeatable && a.Phase != event.Setup
+}
+
+func (s *State) requestSettlement(p *event.SettlementRequested) error {
+	if err := firstOf(s.needStatus(Running), s.needQuiet()); err != nil {
+		return err
+	}
+	if indexOfAttempt(s.Unsettled, p.Attempt) < 0 {
+		return fmt.Errorf("attempt %d needs no settling", p.Attempt)
+	}
+	s.Status = Waiting
+	return nil
+}
+
+// ErrCheckNotDone reports an attempt to pass a check by saying so.
+var ErrCheckNotDone = errors.New("a check passes only by running")
+
+// Settleable returns nil if a may be settled in that way.
+func Settleable(a Attempt, as event.Settlement) error {
+	switch {
+	case as != event.Retry && as != event.Done && as != event.Fail:
+		return fmt.Errorf("unknown settlement %q", as)
+	case as == event.Done && a.Phase != event.Step:
+		return ErrCheckNotDone
+	}
+	return nil
+}
+
+func (s *State) settle(p *event.AttemptSettled) error {
+	i := indexOfAttempt(s.Unsettled, p.Attempt)
+	if i < 0 {
+		return fmt.Errorf("attempt %d needs no settling", p.Attempt)
+	}
+	a := s.Unsettled[i]
+	if err := firstOf(s.needQuiet(), Settleable(a, p.As)); err != nil {
+		return err
+	}
+	switch p.As {
+	case event.Done:
+		s.succeed(a.Task)
+	case event.Fail:
+		s.noteFailure(&event.Failure{
+			Class: event.ToolFailure, Step: a.Step,
+			Message: fmt.Sprintf("%s %q was settled as failed", a.Phase, a.Step),
+		})
+	}
+	s.Unsettled = slices.Delete(s.Unsettled, i, i+1)
+	if s.Status == Waiting && s.Question == nil {
+		s.Status = Paused
+	}
+	return nil
+}

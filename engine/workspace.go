@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"example.com/docket/engine/event"
+)
+
+// wantedStage returns what the workspace must be prepared for next, or "" if the
+// plan needs no more commands.
+func (s *State) wantedStage() event.Stage {
+	switch {
+	case s.steps.left > 0:
+		return event.ForSteps
+	case len(s.Plan.Checks) > 0:
+		return event.ForChecks
+	}
+	return ""
+}
+
+func (s *State) forgetWorkspace() { s.Stage, s.setupDone, s.ChecksPassed = "", 0, 0 }
+
+func (s *State) prepare(p *event.WorkspacePrepared) error {
+	if err := firstOf(s.needWorking(), s.needQuiet(), s.needTree(p.Tree)); err != nil {
+		return err
+	}
+	if p.Stage == "" || p.Stage != s.wantedStage() {
+		return fmt.Errorf("the run is not at its %s", p.Stage)
+	}
+	s.forgetWorkspace()
+	s.Stage = p.Stage
+	return nil
+}
+
+func (s *State) adopt(p *event.ChangeAdopted) error {
+	if err := firstOf(s.needQuiet(), needObjectID(p.Tree)); err != nil {
+		return err
+	}
+	switch p.Origin {
+	case event.Uncommitted, event.Edits:
+		s.Exposure.Edited = true
+	case event.Fork, event.Rebase:
+		if s.Opened.Parent == nil || s.Head.Seq != 1 {
+			return errors.New("a parent's change comes only right after the opening that names the parent")
+		}
+	default:
+		return fmt.Errorf("unknown origin %q", p.Origin)
+	}
+	s.withdrawApprovals()
+	if s.Stage == event.ForChecks {
+		s.forgetWorkspace()
+	}
+	s.Tree = p.Tree
+	return nil
+}
