@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"example.com/docket/missions/document"
@@ -20,7 +21,7 @@ type key = document.Key
 
 // Limits on a mission.
 const (
-	MaxFileBytes = 16 << 20
+	MaxFileBytes = document.MaxBytes
 	// MaxSteps bounds each of setup, steps and checks.
 	MaxSteps = 100_000
 	// MaxListEntries bounds each list of the policy, and carry and outputs.
@@ -29,7 +30,7 @@ const (
 	MaxRepairs     = 100
 	MaxOutputBytes = 16 << 20
 	MaxWriteBytes  = 1 << 40
-	MaxDurationMS  = 366 * 24 * 3600 * 1000
+	MaxDurationMS  = int64(document.MaxDuration / time.Millisecond)
 	maxCount       = 1<<31 - 1
 )
 
