@@ -112,5 +112,16 @@ func (p *Plan) Warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("step %q will fail: it writes more than budgets.max_write_bytes", step.Name))
 		}
 	}
+	for _, s := range p.sections() {
+		for i, step := range s.steps {
+			if at := slices.IndexFunc(step.Run, isShellOperator); at >= 0 {
+				warnings = append(warnings, fmt.Sprintf("%s passes %q to the program as an argument: no shell reads it", s.label(i), step.Run[at]))
+			}
+		}
+	}
 	return warnings
+}
+
+func isShellOperator(arg string) bool {
+	return slices.Contains([]string{"&&", "||", "|", ">", ">>", "2>&1"}, arg)
 }

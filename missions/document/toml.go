@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 )
@@ -36,15 +37,21 @@ func (d *Document) parseTOML() {
 		if cap(err.Highlight) == 0 {
 			offset = len(d.text) - 1
 		}
-		d.report(offset, "not valid TOML: "+err.Message, tomlHint(err.Message))
+		message := err.Message
+		// The parser names only the first byte of a longer character.
+		r, size := utf8.DecodeRune(d.text[offset:])
+		if size > 1 {
+			message = strings.Replace(message, fmt.Sprintf("%#U", d.text[offset]), fmt.Sprintf("%#U", r), 1)
+		}
+		d.report(offset, "not valid TOML: "+message, tomlHint(message, r))
 	}
 }
 
-func tomlHint(message string) string {
+func tomlHint(message string, at rune) string {
 	switch {
-	case strings.Contains(message, "U+201"):
+	case strings.ContainsRune("‘’“”„", at):
 		return `use straight quotes ("), not typographic ones`
-	case strings.Contains(message, "U+00A0"):
+	case at == '\u00a0':
 		return "replace the no-break space with an ordinary one"
 	case strings.Contains(message, "escape"):
 		return `inside "double quotes" write \\ for a backslash, or use 'single quotes'`
