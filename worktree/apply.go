@@ -68,7 +68,31 @@ func (st *Store) send(ctx context.Context, s *Source, base Commit, tree string) 
 	}
 	pack, stop := st.git.stream(ctx, revs, "pack-objects", "--revs", "--quiet", "--stdout", "--window=0", "--missing=allow-any")
 	defer stop()
-	return s.git().run(ctx, pack, nil, "index-pack", "--stdin")
+	if err := s.git().run(ctx, pack, nil, "index-pack", "--stdin"); err != nil {
+		return err
+	}
+	return st.sendLFS(s)
+}
+
+// sendLFS gives s the LFS content of its captured work, which the branch's
+// pointers may name.
+func (st *Store) sendLFS(s *Source) error {
+	names, err := fs.Glob(os.DirFS(st.dir), "lfs/objects/*/*/*")
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if to := filepath.Join(s.CommonDir, name); !exists(to) {
+			tmp := fmt.Sprintf("%s.%d.tmp", to, os.Getpid())
+			if err := errors.Join(os.MkdirAll(filepath.Dir(to), 0o777), copyFile(st.path(name), tmp, 0o644)); err != nil {
+				return errors.Join(err, os.RemoveAll(tmp))
+			}
+			if err := os.Rename(tmp, to); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // ApplyFiles makes the change between two trees in the user's files, all of it

@@ -124,6 +124,12 @@ func exited(err error, code int) bool {
 	return ok && failure.code == code
 }
 
+// mentions reports whether git failed and said one of the phrases.
+func mentions(err error, phrases ...string) bool {
+	failure, ok := errors.AsType[*gitError](err)
+	return ok && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.message, phrase) })
+}
+
 func (g git) run(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
 	var stderr bytes.Buffer
 	cmd := spawn.Tool(ctx, "git", slices.Concat(g.options, args)...)

@@ -16,11 +16,18 @@ import (
 // Import copies base, its history and its tags into the store, and keeps them
 // for run. Only what earlier imports lack is copied, and nothing that base
 // does not reach: other branches and stashes stay out of a step's sight.
+// A base that was imported before need not be in s any more, and s may be nil.
 func (st *Store) Import(ctx context.Context, s *Source, run string, base Commit) error {
 	if err := st.format.checkIDs(base.ID, base.Tree); err != nil {
 		return err
 	}
+	if s == nil {
+		return st.Keep(ctx, run, base.ID)
+	}
 	tags, err := s.git().output(ctx, "", "for-each-ref", "--merged", base.ID, "--format=%(objectname) %(refname)", "refs/tags")
+	if err != nil && exists(st.path("bases", base.ID)) {
+		return st.Keep(ctx, run, base.ID)
+	}
 	if err != nil {
 		return err
 	}
@@ -263,6 +270,9 @@ func (st *Store) stage(ctx context.Context, s *Source, scratch string, own []str
 	}
 	if err == nil && len(edited) > 0 {
 		err = g.do(ctx, join("", edited, "\x00"), "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+	}
+	if mentions(err, "does not have a commit", "is a directory", "Permission denied") {
+		err = &InputError{Problem: err.Error(), Next: "ignore or move what git cannot add"}
 	}
 	return g, err
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // adopt writes the index of an in-place workspace: tree, with the stamps of
@@ -39,14 +41,20 @@ func (w *Workspace) adopt(ctx context.Context, tree string) ([]entry, error) {
 	if err := settle(w.dir, entries); err != nil {
 		return nil, err
 	}
-	var theirs map[string]entry
+	theirs := map[string]entry{}
 	err = w.store.withScratch(ctx, func(scratch string) error {
 		g, err := w.store.stage(ctx, s, scratch, w.config.Own)
 		if err != nil {
 			return err
 		}
-		out, err := g.output(ctx, "", "ls-files", "--stage", "-z")
-		theirs = byPath(parseListing(out, 1))
+		out, err := g.output(ctx, "", "ls-files", "--stage", "-v", "-z")
+		for _, record := range split(out, "\x00") {
+			e := parseListing(record[2:], 1)[0]
+			// Git does not look at a file that is assumed unchanged or skipped.
+			if theirs[e.path] = e; record[0] != 'H' {
+				err = errors.Join(err, w.saveOriginal(e))
+			}
+		}
 		return err
 	})
 	if err != nil {
@@ -58,6 +66,24 @@ func (w *Workspace) adopt(ctx context.Context, tree string) ([]entry, error) {
 		}
 	}
 	return entries, w.store.format.writeIndex(w.own("index"), entries)
+}
+
+// original is where the user's own version of e is kept.
+func (w *Workspace) original(e entry) string {
+	return w.own(fmt.Sprintf("originals/%x", sha256.Sum256([]byte(e.id+e.path))))
+}
+
+// saveOriginal keeps a file whose edits the user hides from git, and which no
+// tree therefore holds, for a rollback to put back.
+func (w *Workspace) saveOriginal(e entry) error {
+	if f, _ := lstat(w.file(e.path)); f.kind() != unix.S_IFREG {
+		return nil
+	}
+	kept := w.original(e)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(kept), 0o700), os.RemoveAll(kept)); err != nil {
+		return err
+	}
+	return errors.Join(copyFile(w.file(e.path), kept, 0o600), syncPaths(kept, filepath.Dir(kept)))
 }
 
 // copySettings takes from the user's git what decides how files are seen.
@@ -124,7 +150,7 @@ func (w *Workspace) checkFilters(ctx context.Context, entries []entry, filters m
 	}
 	for records := split(out, "\x00"); len(records) >= 3; records = records[3:] {
 		if filter := records[2]; filter == "lfs" {
-			w.setup.LFS = true
+			w.setup.LFS = filepath.Join(w.config.Source.CommonDir, "lfs")
 		} else if filters[filter] {
 			filtered = append(filtered, records[0])
 		}
@@ -159,27 +185,38 @@ func (p *pointer) Write(data []byte) (int, error) {
 
 func (p *pointer) text() []byte { return fmt.Appendf(nil, pointerFormat, p.Sum(nil), p.size) }
 
-// smudge replaces a file that is an LFS pointer with the content that it
-// names, if that is on this machine.
-func (w *Workspace) smudge(path string) error {
-	file := w.file(path)
+// personalise gives a file just checked out the content that the user had
+// there: their hidden edits, or what its LFS pointer names.
+func (w *Workspace) personalise(e entry) error {
+	file, content := w.file(e.path), w.original(e)
 	info, err := os.Lstat(file)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > maxPointerBytes {
+	if err != nil || !info.Mode().IsRegular() {
 		return err
 	}
-	text, err := readOptional(file)
-	if err != nil {
-		return err
+	if !exists(content) && w.setup.LFS != "" && info.Size() <= maxPointerBytes {
+		text, err := readOptional(file)
+		if err != nil {
+			return err
+		}
+		content = w.lfsContent(text)
 	}
+	if !exists(content) {
+		return nil
+	}
+	return errors.Join(os.Remove(file), copyFile(content, file, info.Mode().Perm()))
+}
+
+// lfsContent is the file that a pointer names, or "" if it is not on this machine.
+func (w *Workspace) lfsContent(text string) string {
 	var oid []byte
 	var size int64
 	if n, _ := fmt.Sscanf(text, pointerFormat, &oid, &size); n != 2 || len(oid) != sha256.Size {
-		return nil
+		return ""
 	}
-	for _, dir := range []string{w.config.Source.CommonDir, w.store.dir} {
-		if content := fmt.Sprintf("%s/lfs/objects/%x/%x/%x", dir, oid[:1], oid[1:2], oid); exists(content) {
-			return errors.Join(os.Remove(file), copyFile(content, file, info.Mode().Perm()))
+	for _, dir := range []string{w.setup.LFS, w.store.path("lfs")} {
+		if file := fmt.Sprintf("%s/objects/%x/%x/%x", dir, oid[:1], oid[1:2], oid); exists(file) {
+			return file
 		}
 	}
-	return nil
+	return ""
 }

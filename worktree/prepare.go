@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -37,8 +36,7 @@ func (w *Workspace) prepare(ctx context.Context, tree string) (carried []Carried
 		return nil, err
 	}
 	w.setup = &setup{Modules: map[string]string{}}
-	var entries []entry
-	var copies []entry
+	var entries, copies []entry
 	if w.config.InPlace {
 		entries, err = w.adopt(ctx, tree)
 	} else {
@@ -101,7 +99,7 @@ func (w *Workspace) checkout(ctx context.Context, tree string, previous *setup, 
 	index := w.own("index")
 	known, err := w.store.format.readIndex(index)
 	if err != nil || previous.Attributes == "" {
-		known, keep = nil, nil
+		known = nil
 		err = errors.Join(emptyDir(w.files), os.RemoveAll(index))
 	} else {
 		// Sweeping was exact, so spare git its own second look at recent files.
@@ -228,7 +226,7 @@ func (w *Workspace) resetStepGit() error {
 	for _, carried := range w.setup.Carried {
 		files["info/exclude"] += "/" + literal.Replace(carried) + "\n"
 	}
-	if err := emptyDir(filepath.Clean(dir)); err != nil {
+	if err := emptyDir(dir); err != nil {
 		return err
 	}
 	return writeFiles(dir, files)

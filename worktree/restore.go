@@ -13,7 +13,8 @@ import (
 
 // Restore rolls the files back from the snapshot from to the tree to. It
 // touches only paths that differ between the two and that only, if given,
-// accepts. Files that are ignored under to's rules stay.
+// accepts. Files that are ignored under to's rules stay. Submodules go back to
+// how Prepare left them.
 func (w *Workspace) Restore(ctx context.Context, from, to string, only func(path string) bool) error {
 	if err := w.restore(ctx, from, to, only); err != nil {
 		return fmt.Errorf("roll back worktree: %w", err)
@@ -71,7 +72,31 @@ func (w *Workspace) restore(ctx context.Context, from, to string, only func(stri
 	if err := w.removeUnignored(ctx, added); err != nil {
 		return err
 	}
-	return w.remember(ctx, to, written)
+	if err := w.remember(ctx, to, written); err != nil {
+		return err
+	}
+	return w.restoreModules(ctx, to, only)
+}
+
+func (w *Workspace) restoreModules(ctx context.Context, to string, only func(string) bool) error {
+	for name, tree := range w.setup.Modules {
+		if err := w.load(ctx, to); err != nil {
+			return err
+		}
+		f, _ := lstat(w.file(name))
+		if n := w.root.find(name); n == nil || n.mode != modeSubmodule || f.kind() != unix.S_IFDIR || obstacle(w.files, name) != "" {
+			continue
+		}
+		m := w.module(name)
+		from, _, err := m.Snapshot(ctx, tree)
+		if from != "" {
+			err = m.restore(ctx, from, tree, func(inner string) bool { return only == nil || only(child(name, inner)) })
+		}
+		if err != nil {
+			return fmt.Errorf("submodule %s: %w", name, err)
+		}
+	}
+	return nil
 }
 
 // writeOut puts the entries on disk, and returns them with their stamps.
@@ -95,10 +120,10 @@ func (w *Workspace) writeOut(ctx context.Context, entries []entry) ([]entry, err
 	}
 	for i, e := range entries {
 		var err error
-		if e.mode == modeSubmodule && !w.config.InPlace {
+		if w.config.InPlace {
+			err = w.personalise(e)
+		} else if e.mode == modeSubmodule && w.setup.Modules[e.path] == "" {
 			err = w.prepareModule(ctx, e)
-		} else if w.setup.LFS {
-			err = w.smudge(e.path)
 		}
 		if err != nil {
 			return nil, err

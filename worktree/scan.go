@@ -163,7 +163,11 @@ func (w *Workspace) scanFolder(s *scan, dir *node, descend func(*node)) error {
 	defer s.mu.Unlock()
 	for name, n := range dir.children {
 		if !listed[name] {
-			w.noteGone(s, n)
+			n.files(func(file *node) {
+				if !file.sparse && !w.excluded(file.path) {
+					s.gone = append(s.gone, file.path)
+				}
+			})
 		}
 	}
 	return nil
@@ -198,19 +202,11 @@ func (w *Workspace) note(s *scan, n *node, f found) {
 		s.suspect = append(s.suspect, f)
 		return
 	default:
-		w.noteGone(s, n)
+		n.files(func(file *node) { s.gone = append(s.gone, file.path) })
 	}
 	if f.storable() || f.kind() == unix.S_IFDIR {
 		s.untracked = append(s.untracked, f)
 	}
-}
-
-func (w *Workspace) noteGone(s *scan, n *node) {
-	n.files(func(file *node) {
-		if !file.sparse && !w.excluded(file.path) {
-			s.gone = append(s.gone, file.path)
-		}
-	})
 }
 
 // excluded reports whether nothing that happens at path is a change.

@@ -9,7 +9,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -18,27 +17,25 @@ import (
 // Snapshot records the files as a tree, durable and reachable from the run,
 // and lists how it differs from last, the latest recorded tree.
 //
-// An InputError means that the files hold something that no tree can, such as
-// an edit inside a submodule. Prepare undoes that, except in place.
+// An InputError means that the files hold something that no tree can. If that
+// is an edit inside a submodule, the tree and its changes are returned too, and
+// Restore undoes the edit. Prepare undoes the rest, except in place.
 func (w *Workspace) Snapshot(ctx context.Context, last string) (tree string, changes []Change, err error) {
-	if tree, changes, err = w.snapshot(ctx, last); err != nil {
+	var s *scan
+	if err = w.load(ctx, last); err == nil {
+		s, err = w.scan(ctx)
+	}
+	if err == nil {
+		tree, changes, err = w.record(ctx, s, last)
+	}
+	if err != nil {
 		w.root = nil // it may be half updated
 		return "", nil, fmt.Errorf("record worktree: %w", err)
 	}
-	return tree, changes, nil
+	return tree, changes, w.checkModules(ctx, s.modules)
 }
 
-func (w *Workspace) snapshot(ctx context.Context, last string) (string, []Change, error) {
-	if err := w.load(ctx, last); err != nil {
-		return "", nil, err
-	}
-	s, err := w.scan(ctx)
-	if err != nil {
-		return "", nil, err
-	}
-	if err := w.checkModules(ctx, s.modules); err != nil {
-		return "", nil, err
-	}
+func (w *Workspace) record(ctx context.Context, s *scan, last string) (string, []Change, error) {
 	edits, err := w.read(ctx, s)
 	if err != nil || len(edits)+len(s.gone) == 0 {
 		return last, nil, err
@@ -167,14 +164,14 @@ func (w *Workspace) hash(e *edit, f found) error {
 	sum, lfs := format.hash(), newPointer()
 	sum.Write(header("blob", f.size))
 	var out io.Writer = sum
-	if w.setup.LFS {
+	if w.setup.LFS != "" {
 		out = io.MultiWriter(sum, lfs)
 	}
 	if _, err := io.Copy(out, in); err != nil {
 		return err
 	}
 	e.rawID = hex.EncodeToString(sum.Sum(nil))
-	if e.rawID == e.before.id || w.setup.LFS && format.object("blob", lfs.text()).id == e.before.id {
+	if e.rawID == e.before.id || w.setup.LFS != "" && format.object("blob", lfs.text()).id == e.before.id {
 		e.after.id = e.before.id
 		if w.setup.Settings["filemode"] == "false" || w.setup.Settings["symlinks"] == "false" && e.before.mode == modeLink {
 			e.after.mode = e.before.mode
@@ -207,8 +204,8 @@ func (w *Workspace) storeBlobs(ctx context.Context, edits []*edit) error {
 	}
 	slices.Sort(paths)
 	if err := g.do(ctx, join("", paths, "\x00"), "update-index", "--add", "-z", "--stdin"); err != nil {
-		if text := err.Error(); strings.Contains(text, "encod") || strings.Contains(text, "BOM") {
-			return &InputError{Problem: text, Next: "write the file in the encoding that .gitattributes gives it"}
+		if mentions(err, "failed to encode", "BOM is") {
+			return &InputError{Problem: err.Error(), Next: "write the file in the encoding that .gitattributes gives it"}
 		}
 		return err
 	}

@@ -47,7 +47,7 @@ func Find(ctx context.Context, dir string) (*Source, error) {
 		"--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format")
 	if exited(err, 128) {
 		abs, _ := filepath.Abs(dir)
-		if strings.Contains(err.Error(), "not a git repository") {
+		if mentions(err, "not a git repository") {
 			return nil, &InputError{Problem: abs + " is not in a git repository", Next: next}
 		}
 		return nil, &InputError{Problem: fmt.Sprintf("%s is not a usable git checkout: %v", abs, err), Next: next}

@@ -226,11 +226,11 @@ func (st *Store) writeObjects(objects []object, blobs []string) error {
 		return err
 	}
 	for folder := range folders {
-		if err := syncPaths(folder); err != nil && !absent(err) { // the blob was in a pack
-			return err
+		if exists(folder) { // it need not be, for a blob that was in a pack
+			group.Go(func() error { return syncPaths(folder) })
 		}
 	}
-	return nil
+	return group.Wait()
 }
 
 func (st *Store) writeObject(o object) error {

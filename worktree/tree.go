@@ -121,6 +121,16 @@ func (n *node) files(visit func(*node)) {
 	}
 }
 
+// hollow reports whether n is a folder with no file in it.
+func (n *node) hollow() bool {
+	for _, c := range n.children {
+		if !c.hollow() {
+			return false
+		}
+	}
+	return n.mode == modeFolder
+}
+
 // seal gives each changed folder its id, and appends their objects to made.
 func (n *node) seal(f objectFormat, made []object) []object {
 	if n.id != "" {
@@ -129,6 +139,10 @@ func (n *node) seal(f objectFormat, made []object) []object {
 	// Git sorts a folder as if its name ended in a slash.
 	names := make([]string, 0, len(n.children))
 	for name, c := range n.children {
+		if c.hollow() { // as git does, when it rewrites a tree made by another tool
+			delete(n.children, name)
+			continue
+		}
 		if c.mode == modeFolder {
 			made, name = c.seal(f, made), name+"/"
 		}

@@ -32,6 +32,7 @@ type Config struct {
 //	index     the stamps of files whose content is known without reading them
 //	ready     what Prepare set up; missing while it is at work
 //	carried   the stamps and digests of carried files
+//	originals/ in place: files whose edits the user hides from git
 //	modules/  a folder like this one for each submodule
 type Workspace struct {
 	config Config
@@ -53,7 +54,7 @@ type setup struct {
 	Carried    []string          // paths
 	Modules    map[string]string // the tree that each submodule must keep
 	Settings   map[string]string // in place: the user's git settings that bear on files
-	LFS        bool              // in place: files may hold what their LFS pointers name
+	LFS        string            // in place: the user's LFS folder, if files may hold what their pointers name
 }
 
 // Workspace returns the workspace that c describes. It touches nothing.
