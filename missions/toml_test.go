@@ -149,6 +149,8 @@ func TestFaults(t *testing.T) {
 		{"version = 2\nnovelty = 1", 1, `unknown mission version "2"`},
 		{top("goal = 'caf\xe9'"), 1, "not UTF-8"},
 		{top("goal = “x”"), 1, "straight quotes"},
+		{top("```toml"), 1, "Markdown fence"},
+		{strings.ReplaceAll(head, "\n", "\r"), 1, "CR alone"},
 		{top("name = 'n'"), 3, "name is set twice"},
 		{top("workspace = 'inplace'"), 1, `"in-place"`},
 		{top("base = 'v1'\nworkspace = 'in-place'"), 1, "cannot have a base"},

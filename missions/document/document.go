@@ -83,6 +83,10 @@ func Parse(name string, data []byte) (*Document, error) {
 	switch offset := notText(d.text); {
 	case offset >= 0:
 		d.report(offset, "the file is not UTF-8 text", "save it as UTF-8")
+	case bytes.HasPrefix(d.text, []byte("```")):
+		d.report(0, "the file starts with a Markdown fence", "remove the ``` lines around the text")
+	case bytes.Contains(d.text, []byte("\r")) && !bytes.Contains(d.text, []byte("\n")) && !d.JSON:
+		d.report(0, "the file's lines end in CR alone", "save it with LF or CRLF line ends")
 	case d.JSON:
 		d.parseJSON()
 	default:

@@ -69,7 +69,7 @@ func FuzzTOMLAgreesWithTheLibrary(f *testing.F) {
 }
 
 func FuzzJSONAgreesWithTheLibrary(f *testing.F) {
-	for _, seed := range []string{`{"a":[1,"\u00e9",null,{"b":true}]}`, `{"a":1,}`, `{"a":1}}`, `{"a"`, `[`, ``} {
+	for _, seed := range []string{`{"a":[1,"\u00e9",null,{"b":true}]}`, `{"a":1,}`, `{"a":1}}`, `{"a"`, `[`, ``, "0\f"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, source string) {

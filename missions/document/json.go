@@ -15,7 +15,7 @@ func (d *Document) parseJSON() {
 	var err error
 	d.root, err = d.jsonValue(dec)
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
-	after := bytes.TrimSpace(d.text[dec.InputOffset():])
+	after := bytes.TrimLeft(d.text[dec.InputOffset():], " \t\r\n")
 	switch {
 	case len(d.faults) > 0:
 	case errors.Is(err, io.EOF):
@@ -25,7 +25,7 @@ func (d *Document) parseJSON() {
 	case err != nil:
 		d.report(int(dec.InputOffset()), "not valid JSON: "+err.Error(), hint)
 	case len(after) > 0:
-		d.report(cap(d.text)-cap(after), "not valid JSON: there is more after the closing bracket", hint)
+		d.report(len(d.text)-len(after), "not valid JSON: there is more after the closing bracket", hint)
 	default:
 		d.root.offset = -1
 	}

@@ -108,11 +108,13 @@ func (s shape) match(in *input, before []byte, i int) (start, end int) {
 	if !s.midWord && !startsWord(before) {
 		return 0, 0
 	}
-	end = in.run(i, s.body, maxTokenBytes)
+	// Judging by the start alone keeps a long run of near misses cheap.
+	const judgedBytes = 64
+	end = in.run(i, s.body, judgedBytes)
 	if end-i < s.min || s.needs != 0 && !random(in.text[i:end], s.needs) {
 		return 0, 0
 	}
-	return 0, end
+	return 0, in.run(end, s.body, maxTokenBytes-judgedBytes)
 }
 
 // startsWord also sees a boundary after \n, %3D and a terminal colour code.
