@@ -60,7 +60,7 @@ func TestRelayFaults(t *testing.T) {
 	for field, phrase := range map[string]string{
 		`"allow_writes": true`:                                  "needs approval",
 		`"allow_writes": true, "approval": {"approved": "yes"}`: "true or false",
-		`"allow_writes": true, "aproval": {"approved": true}`:   `did you mean "approval"?`,
+		`"allow_writes": true, "approvals": {"approved": true}`: `did you mean "approval"?`,
 		`"allowWrites": true`:                                   `did you mean "allow_writes"?`,
 		`"Name": "other"`:                                       `did you mean "name"?`,
 		`"name": "other"`:                                       "set twice",
