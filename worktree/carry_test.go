@@ -41,7 +41,7 @@ func TestCarryRefusals(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plainRepo+"mkdir build loose; echo x | tee build/kept loose/x; git add -f build; git commit -qm build; ln -s build link")
 	for pattern, why := range map[string]string{
-		"none": "matches nothing", "a[": "matches nothing", "src": "not ignored", "loose": "not ignored", "build": "tracks",
+		"none": "matches nothing", "a[": "matches nothing", "src": "not ignored", "loose": "not ignored", "build": "not ignored",
 		"../x": "not a path", ".": "not a path", ".git": "not a path", "link/kept": "link",
 	} {
 		w := f.workspace(Config{Carry: []string{pattern}})

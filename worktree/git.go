@@ -195,14 +195,14 @@ func (g git) stream(ctx context.Context, stdin string, args ...string) (out io.R
 	}
 }
 
-// ignored returns those of paths that git's ignore rules match.
+// ignored returns those of paths that are ignored and not in g's index.
 func (g git) ignored(ctx context.Context, paths []string) (map[string]bool, error) {
 	matched := map[string]bool{}
 	if len(paths) == 0 {
 		return matched, nil
 	}
 	// "./" keeps a leading colon from being read as pathspec magic.
-	out, err := g.output(ctx, join("./", paths, "\x00"), "check-ignore", "--no-index", "-z", "--stdin")
+	out, err := g.output(ctx, join("./", paths, "\x00"), "check-ignore", "-z", "--stdin")
 	if err != nil && !exited(err, 1) {
 		return nil, err
 	}

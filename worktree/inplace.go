@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -65,7 +66,23 @@ func (w *Workspace) adopt(ctx context.Context, tree string) ([]entry, error) {
 			entries[i].stamp, entries[i].sparse = stamp{}, false
 		}
 	}
-	return entries, w.store.format.writeIndex(w.own("index"), entries)
+	return entries, errors.Join(w.keepSparseRules(ctx, entries), w.store.format.writeIndex(w.own("index"), entries))
+}
+
+// keepSparseRules lets git obey the ignore files that a sparse checkout leaves
+// off the disk, which it does if its index marks them as skipped.
+func (w *Workspace) keepSparseRules(ctx context.Context, entries []entry) error {
+	var rules []entry
+	var paths []string
+	for _, e := range entries {
+		if e.sparse && path.Base(e.path) == ".gitignore" {
+			rules, paths = append(rules, e), append(paths, e.path)
+		}
+	}
+	if err := w.store.format.writeIndex(w.own("rules"), rules); err != nil || len(rules) == 0 {
+		return err
+	}
+	return w.git("rules").do(ctx, join("", paths, "\x00"), "update-index", "--skip-worktree", "-z", "--stdin")
 }
 
 // original is where the user's own version of e is kept.

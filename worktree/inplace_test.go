@@ -35,7 +35,7 @@ func TestInPlace(t *testing.T) {
 		"plain":     plainRepo,
 		"autocrlf":  plainRepo + "git config core.autocrlf true; rm -r a.txt src .gitignore; git checkout -q .",
 		"LFS":       withLFS + "echo uncommitted >new.bin",
-		"sparse":    plainRepo + "mkdir far; echo x >far/x; save; git sparse-checkout set --sparse-index src",
+		"sparse":    plainRepo + "mkdir far; echo x >far/x; save; git sparse-checkout init --cone --sparse-index; git sparse-checkout set src",
 		"hidden":    plainRepo + "echo x >local; save; git update-index --assume-unchanged local; echo mine >local",
 		"submodule": withModule + "echo mine >>vendor/lib/lib.c",
 		"linked":    plainRepo + "git worktree add -q ../linked; cd ../linked",
@@ -104,4 +104,11 @@ func TestCaptureRefusesWhatGitCannotAdd(t *testing.T) {
 	f := newFixture(t, plainRepo+"git init -q unborn; echo x >unborn/x")
 	_, err := f.store.Capture(t.Context(), f.source, "run", nil)
 	refused(t, err, "unborn")
+}
+
+func TestInPlaceObeysIgnoreFilesThatAreNotCheckedOut(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plainRepo+"git config core.sparseCheckout true; echo /src/ >.git/info/sparse-checkout; git read-tree -mu HEAD; test ! -e .gitignore")
+	w, start := f.startInPlace()
+	f.step(w, start, "echo x | tee .env src/x.log src/new", "add src/new")
 }

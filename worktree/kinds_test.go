@@ -48,7 +48,7 @@ line'; echo z >src.x; echo z >'*'`, "add *, add -a\"b\\, add :(top)x, modify caf
 		"subfolder":                  {"", plainRepo + "git update-index --split-index --index-version 4; cd src/deep", edit, edited},
 		"SHA-256":                    {"", "git init -q --object-format=sha256; " + twoCommits, edit + "; git status --short | grep -q a.txt", edited},
 		"nested submodules":          {"", withModule + "git init -q ../top; cd ../top; git submodule -q add ../repo mid; git submodule -q update --init --recursive; save", "cp mid/vendor/lib/lib.c copy", "add copy"},
-		"reftable, where git has it": {"", "git init -q --ref-format=reftable || true; " + twoCommits + "git config feature.manyFiles true; git reset -q", edit + "; git describe", edited},
+		"reftable, where git has it": {"", "export GIT_DEFAULT_REF_FORMAT=reftable; " + twoCommits + "git config feature.manyFiles true; git reset -q", edit + "; git describe", edited},
 		"odd trees":                  {"", plainRepo + `git reset -q --hard $(printf '040000 tree %s\thollow\n040000 tree %s\tsrc\n' $(git mktree </dev/null) $(git rev-parse HEAD:src) | git mktree | xargs git commit-tree -m odd)`, "echo x >src/b.txt", "modify src/b.txt"},
 		"empty commit":               {"", "git init -q; git commit -q --allow-empty -m empty", edit, "add a.txt"},
 	} {

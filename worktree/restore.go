@@ -160,7 +160,7 @@ func (w *Workspace) removeUnignored(ctx context.Context, paths []string) error {
 		f, err := lstat(w.file(name))
 		return absent(err) || f.kind() == unix.S_IFDIR || obstacle(w.files, name) != ""
 	})
-	ignored, err := w.git("none").ignored(ctx, paths)
+	ignored, err := w.git("rules").ignored(ctx, paths)
 	if err != nil {
 		return err
 	}

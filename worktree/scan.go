@@ -227,7 +227,7 @@ func (w *Workspace) sortUntracked(ctx context.Context, s *scan, top bool) error 
 	for i, f := range batch {
 		paths[i] = f.path
 	}
-	ignored, err := w.git("none").ignored(ctx, paths)
+	ignored, err := w.git("rules").ignored(ctx, paths)
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,9 @@ func TestComparisons(t *testing.T) {
 
 func TestRebase(t *testing.T) {
 	t.Parallel()
+	if _, err := requireGit(t.Context(), minMergeGit); err != nil && os.Getenv("CI") != "true" {
+		t.Skip(err)
+	}
 	ctx, f := t.Context(), newFixture(t, plainRepo+"seq 9 >n; save")
 	tree := f.step(f.start(Config{}), f.base.Tree, "echo 10 >>n; echo x >a.txt", "modify a.txt, modify n")
 	rebase := func(script string) (string, error) {

@@ -27,13 +27,15 @@ type Config struct {
 // lock and uses it from one goroutine at a time, but for Path, Readable,
 // Writable and PrivateGit. Its folder holds:
 //
-//	files/    the files, with the steps' own .git (not in place)
-//	git/      the steps' own .git (in place)
-//	index     the stamps of files whose content is known without reading them
-//	ready     what Prepare set up; missing while it is at work
-//	carried   the stamps and digests of carried files
-//	originals/ in place: files whose edits the user hides from git
-//	modules/  a folder like this one for each submodule
+//	files/      the files, with the steps' own .git (not in place)
+//	git/        the steps' own .git (in place)
+//	index       the stamps of files whose content is known without reading them
+//	edits       an index of just the files that git is to store or write
+//	rules       an index of the ignore files that are not on disk (in place)
+//	ready       what Prepare set up; missing while it is at work
+//	carried     the stamps and digests of carried files
+//	originals/  files whose edits the user hides from git (in place)
+//	modules/    a folder like this one for each submodule
 type Workspace struct {
 	config Config
 	store  *Store
