@@ -106,12 +106,15 @@ func (s *State) finishAttempt(p *event.AttemptFinished) error {
 	s.Open = slices.Delete(s.Open, i, i+1)
 	s.SpentMS = max(s.SpentMS, a.spentBeforeMS+p.DurationMS)
 	if p.Result == event.Succeeded {
-		if p.Tree != "" && a.Phase == event.Step {
+		if a.Phase == event.Check {
+			s.LeftByChecks = p.Tree
+		} else if p.Tree != "" {
 			s.Tree = p.Tree
 		}
 		s.succeed(a.Task)
 		return nil
 	}
+	s.LeftByChecks = ""
 	if a.Phase == event.Step {
 		s.steps.finish(a.Task.Index, false)
 	}

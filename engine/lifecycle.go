@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"example.com/docket/engine/event"
 	"example.com/docket/ledger/chain"
@@ -22,6 +23,8 @@ func (s *State) open(e event.Event, p *event.RunOpened) error {
 		return fmt.Errorf("unknown kind of run %q", p.Kind)
 	case len(e.Run) != RunIDLength || !chain.IsHex(e.Run):
 		return fmt.Errorf("%q is not a run id", e.Run)
+	case !fs.ValidPath(p.Repository.ID) || p.Repository.ID == "." || strings.Contains(p.Repository.ID, "/"):
+		return fmt.Errorf("%q is not a repository id", p.Repository.ID)
 	case p.Plan.Plan == nil:
 		return errors.New("it has no plan")
 	}

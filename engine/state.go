@@ -76,6 +76,8 @@ type State struct {
 	SpentMS int64
 	// ChecksPassed counts the checks, in order, that have passed on Tree.
 	ChecksPassed int
+	// LeftByChecks is Tree with the files that passing checks added, if they added any.
+	LeftByChecks string
 
 	approved   bool
 	pauseAfter string

@@ -19,7 +19,9 @@ func (s *State) wantedStage() event.Stage {
 	return ""
 }
 
-func (s *State) forgetWorkspace() { s.Stage, s.setupDone, s.ChecksPassed = "", 0, 0 }
+func (s *State) forgetWorkspace() {
+	s.Stage, s.setupDone, s.ChecksPassed, s.LeftByChecks = "", 0, 0, ""
+}
 
 func (s *State) prepare(p *event.WorkspacePrepared) error {
 	if err := firstOf(s.needWorking(), s.needQuiet(), s.needTree(p.Tree)); err != nil {

@@ -55,8 +55,13 @@ func (c *Chain) Close() error {
 // Lines yields the chain's lines after seq, in order, from one snapshot. The
 // caller may keep them.
 func (c *Chain) Lines(r Reader, after int64) iter.Seq2[[]byte, error] {
+	return c.LinesUpTo(r, after, maxSeq)
+}
+
+// LinesUpTo is like Lines, but ends with the event last.
+func (c *Chain) LinesUpTo(r Reader, after, last int64) iter.Seq2[[]byte, error] {
 	return column[[]byte](r, "SELECT CAST(body AS BLOB) FROM events WHERE id > ? AND id <= ? ORDER BY id",
-		c.id(min(after, maxSeq)), c.id(maxSeq))
+		c.id(min(after, maxSeq)), c.id(min(last, maxSeq)))
 }
 
 // Last returns the chain's last line.

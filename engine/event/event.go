@@ -13,6 +13,7 @@ import (
 
 	"example.com/docket/ledger/chain"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Format is the version of the evidence that this package reads and writes.
@@ -61,13 +62,14 @@ var factories = func() map[string]func() Payload {
 func Types() []string { return slices.Sorted(maps.Keys(factories)) }
 
 var (
-	strict        = json.RejectUnknownMembers(true)
-	deterministic = json.Deterministic(true)
+	strict      = json.RejectUnknownMembers(true)
+	lenientText = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 )
 
-// Encode returns the JSON of a payload.
+// Encode returns the JSON of a payload. Bytes that are not UTF-8, as in some file
+// names, become U+FFFD.
 func Encode(p Payload) ([]byte, error) {
-	data, err := json.Marshal(p, deterministic)
+	data, err := json.Marshal(p, lenientText)
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", p.Type(), err)
 	}

@@ -32,6 +32,8 @@ const Mission Kind = "mission"
 
 // Repository names the repository that a run started from.
 type Repository struct {
+	// ID is the same for every checkout that shares a git directory.
+	ID     string `json:"id"`
 	Path   string `json:"path"`
 	Remote string `json:"remote,omitempty"`
 }

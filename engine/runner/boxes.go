@@ -1,0 +1,117 @@
+package runner
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"example.com/docket/engine"
+	"example.com/docket/engine/event"
+	"example.com/docket/missions"
+	"example.com/docket/policy/sandbox"
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// A sandbox costs several commands to open, so a session keeps its idle ones.
+// boxKind is all that differs between those of one stage.
+type boxKind struct{ readOnly, network bool }
+
+func kindOf(step *missions.Step) boxKind { return boxKind{step.ReadOnly, len(step.Network) > 0} }
+
+func (r *session) hasBoxFor(task engine.Task) bool {
+	step := r.state.Step(task)
+	return step.Run == nil || len(r.idle[kindOf(step)]) > 0
+}
+
+func (r *session) takeBox(step *missions.Step) *sandbox.Box {
+	if step.Run == nil {
+		return nil
+	}
+	idle := r.idle[kindOf(step)]
+	r.idle[kindOf(step)] = idle[:len(idle)-1]
+	return idle[len(idle)-1]
+}
+
+func (r *session) releaseBox(x *execution) {
+	if x.box != nil {
+		r.idle[kindOf(x.step)] = append(r.idle[kindOf(x.step)], x.box)
+	}
+}
+
+func (r *session) closeBoxes() {
+	for _, boxes := range r.idle {
+		for _, box := range boxes {
+			_ = box.Close()
+		}
+	}
+	clear(r.idle)
+}
+
+func (r *session) openBoxFor(task engine.Task) error {
+	s, h := r.state, r.home
+	kind, ws := kindOf(s.Step(task)), r.workspace(s.Stage)
+	spec := sandbox.Spec{
+		Tree: ws.Path(), SeenAt: s.Opened.Repository.Path, ReadOnly: kind.readOnly, Network: kind.network,
+		Scratch: r.scratchDir(),
+		// Checks have their own caches, where no step can plant a passing result.
+		Cache: filepath.Join(h.Dir, "caches", s.Opened.Repository.ID, string(s.Stage)),
+		Read:  ws.Readable(),
+		Hide:  append([]string{h.Dir}, h.Private...),
+	}
+	granted, err := r.grantedPaths(spec.Hide)
+	if err != nil {
+		return err
+	}
+	spec.Read = append(spec.Read, granted...)
+	if s.Plan.Workspace == missions.InPlace && s.Stage == event.ForSteps {
+		spec.Overlays = append(r.protectedPaths(ws.Path()), sandbox.Overlay{Path: ".git", Source: ws.PrivateGit()})
+	}
+	if err := makeDirs(spec.Scratch, spec.Cache); err != nil {
+		return err
+	}
+	box, err := r.mechanism.Open(spec)
+	if err != nil {
+		return fmt.Errorf("open the %s sandbox: %w", r.mechanism.Name, err)
+	}
+	r.idle[kind] = append(r.idle[kind], box)
+	return nil
+}
+
+// grantedPaths resolves policy.read. No grant opens a hidden folder.
+func (r *session) grantedPaths(hidden []string) (paths []string, err error) {
+	for _, path := range r.state.Plan.Policy.Read {
+		if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
+			home, err := os.UserHomeDir()
+			if err != nil {
+				return nil, fmt.Errorf("policy.read %s: %w", path, err)
+			}
+			path = filepath.Join(home, rest)
+		} else if !filepath.IsAbs(path) {
+			path = filepath.Join(r.state.Opened.Repository.Path, path)
+		}
+		target, err := filepath.EvalSymlinks(path)
+		if err == nil && !slices.ContainsFunc(hidden, func(dir string) bool { return within(dir, target) != "" }) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}
+
+// protectedPaths are those that an in-place step must not change, because no
+// snapshot would show it: Docket's own files, and what the checks will carry.
+func (r *session) protectedPaths(root string) (overlays []sandbox.Overlay) {
+	files := os.DirFS(root)
+	for _, pattern := range slices.Concat(r.ownFiles(), r.state.Plan.Carry) {
+		// Walking the whole tree for these would cost more than it protects.
+		pattern = strings.TrimSuffix(strings.TrimPrefix(pattern, "**/"), "/**")
+		matches, _ := doublestar.Glob(files, pattern, doublestar.WithNoFollow())
+		for _, path := range matches {
+			if overlay := (sandbox.Overlay{Path: path}); !slices.Contains(overlays, overlay) && filepath.Join(root, path) != r.home.Dir {
+				overlays = append(overlays, overlay)
+			}
+		}
+	}
+	return overlays
+}

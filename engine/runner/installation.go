@@ -1,0 +1,82 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/docket/engine"
+	"example.com/docket/engine/event"
+	"example.com/docket/ledger"
+	"example.com/docket/ledger/chain"
+	"example.com/docket/policy/redact"
+)
+
+// Note records, on the installation's own chain, something done about a run.
+func (h *Home) Note(p event.Payload) error {
+	return h.noteWith(p, func(*ledger.Tx) error { return nil })
+}
+
+// noteWith records p in one commit with whatever also writes.
+func (h *Home) noteWith(p event.Payload, also func(*ledger.Tx) error) error {
+	redactor, err := redact.New(nil)
+	if err != nil {
+		return err
+	}
+	c := h.Ledger.NewChain(event.Installation)
+	defer func() { _ = c.Close() }()
+	return h.update(func(tx *ledger.Tx) error {
+		var head chain.Head
+		var last time.Time
+		if found, err := h.Ledger.Chain(tx, event.Installation); err == nil {
+			c = found
+			if head, last, err = tip(tx, c); err != nil {
+				return err
+			}
+		} else if !errors.Is(err, ledger.ErrNotFound) {
+			return err
+		}
+		line, err := seal(redactor, head, &event.Event{Run: c.Run, Time: h.stamp(last), Actor: h.Actor, Data: p})
+		if err == nil {
+			_, err = tx.Append(c, head, line)
+		}
+		if err != nil {
+			return err
+		}
+		return also(tx)
+	})
+}
+
+func tip(r ledger.Reader, c *ledger.Chain) (chain.Head, time.Time, error) {
+	line, err := c.Last(r)
+	if err != nil {
+		return chain.Head{}, time.Time{}, err
+	}
+	envelope, err := chain.Parse(line)
+	if err != nil {
+		return chain.Head{}, time.Time{}, fmt.Errorf("last event of %s: %w", c.Run, err)
+	}
+	return chain.Head{Seq: envelope.Seq, Hash: chain.Sum(line)}, envelope.Time, nil
+}
+
+// Notes shows visit each event of the installation's chain, checking the chain.
+func (h *Home) Notes(visit func(event.Event)) error {
+	c, err := h.Ledger.Chain(h.Ledger, event.Installation)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	var e event.Event
+	for line, err := range c.Lines(h.Ledger, 0) {
+		if err == nil {
+			e, err = engine.Read(e.Head, line)
+		}
+		if err != nil {
+			return fmt.Errorf("the installation's chain: %w", err)
+		}
+		visit(e)
+	}
+	return nil
+}

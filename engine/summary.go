@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"time"
+
+	"example.com/docket/engine/event"
+	"example.com/docket/ledger/chain"
+	"example.com/docket/missions"
+)
+
+// A Summary is what a listing says about a run.
+type Summary struct {
+	Run        string             `json:"run"`
+	Name       string             `json:"name"`
+	State      Status             `json:"state"`
+	Failure    *event.Failure     `json:"failure"`
+	Base       string             `json:"base"`
+	Tree       string             `json:"tree"`
+	Sandbox    string             `json:"sandbox"`
+	Events     int64              `json:"events"`
+	Head       chain.Hash         `json:"head"`
+	Plan       chain.Hash         `json:"plan"`
+	Workspace  missions.Workspace `json:"workspace"`
+	Repository event.Repository   `json:"repository"`
+	Parent     string             `json:"parent,omitempty"`
+	Initiator  string             `json:"initiator"`
+	Opened     time.Time          `json:"opened"`
+	Updated    time.Time          `json:"updated"`
+	DurationMS int64              `json:"duration_ms"`
+	Attempts   int                `json:"attempts"`
+	Repairs    int                `json:"repairs"`
+	Question   *Question          `json:"question,omitzero"`
+	Unsettled  []string           `json:"unsettled,omitempty"`
+	Cancelled  *Cancellation      `json:"cancelled,omitzero"`
+}
+
+// Summary folds an opened run down to one row.
+func (s *State) Summary() Summary {
+	row := Summary{
+		Run: s.Run, Name: s.Plan.Name, State: s.Status, Failure: s.Failure,
+		Base: s.Opened.Base, Tree: s.Tree, Sandbox: s.Sandbox.Name, Events: s.Head.Seq, Head: s.Head.Hash,
+		Plan: s.Opened.Plan.Digest, Workspace: s.Plan.Workspace, Repository: s.Opened.Repository,
+		Initiator: s.Initiator, Opened: s.OpenedAt, Updated: s.UpdatedAt, DurationMS: s.SpentMS,
+		Attempts: s.Attempts, Repairs: s.Repairs, Question: s.Question, Cancelled: s.Cancel,
+	}
+	if s.Opened.Parent != nil {
+		row.Parent = s.Opened.Parent.Run
+	}
+	for _, a := range s.Unsettled {
+		row.Unsettled = append(row.Unsettled, a.Step)
+	}
+	return row
+}
+
+// A Leaf is a run's entry in the log of runs, made when it opens and each time it stops.
+type Leaf struct {
+	Run    string     `json:"run"`
+	State  Status     `json:"state"`
+	Events int64      `json:"events"`
+	Head   chain.Hash `json:"head"`
+	Time   time.Time  `json:"time"`
+}
+
+// Leaf returns the entry for the run as it now stands.
+func (s *State) Leaf() Leaf {
+	return Leaf{Run: s.Run, State: s.Status, Events: s.Head.Seq, Head: s.Head.Hash, Time: s.UpdatedAt}
+}
