@@ -141,7 +141,7 @@ func (s *State) answer(e event.Event, p *event.Answer, granted bool) error {
 	}
 	s.Status, s.Question = Paused, nil
 	if !granted {
-		s.noteFailure(rejection(e.Actor, p))
+		s.noteFailure(rejection(e.Actor, p), nil)
 		return nil
 	}
 	s.Approvals = append(s.Approvals, Approval{Subject: p.Subject, By: e.Actor, At: e.Time, Via: p.Via, Key: key})

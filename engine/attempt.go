@@ -86,7 +86,7 @@ func (s *State) refuseEffect(p *event.EffectRefused) error {
 	if !p.Failure.Class.Known() {
 		return fmt.Errorf("unknown failure class %q", p.Failure.Class)
 	}
-	s.noteFailure(&p.Failure)
+	s.noteFailure(&p.Failure, nil)
 	return nil
 }
 
@@ -119,7 +119,7 @@ func (s *State) finishAttempt(p *event.AttemptFinished) error {
 		s.steps.finish(a.Task.Index, false)
 	}
 	if p.Failure != nil {
-		s.noteFailure(p.Failure)
+		s.noteFailure(p.Failure, p)
 	}
 	if s.mayHaveReachedOutside(a) {
 		s.Unsettled = append(s.Unsettled, a)

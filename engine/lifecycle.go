@@ -126,9 +126,9 @@ func (s *State) fail(p *event.RunFailed) error {
 }
 
 // noteFailure keeps the first failure, unless a later one forbids repair.
-func (s *State) noteFailure(f *event.Failure) {
+func (s *State) noteFailure(f *event.Failure, outcome *event.AttemptFinished) {
 	if s.Failure == nil || s.Failure.Class.Repairable() && !f.Class.Repairable() {
-		s.Failure = f
+		s.Failure, s.FailedOutcome = f, outcome
 	}
 }
 
@@ -155,7 +155,7 @@ func (s *State) repair() error {
 	if err := s.Repairable(); err != nil {
 		return err
 	}
-	s.Status, s.Failure = Paused, nil
+	s.Status, s.Failure, s.FailedOutcome = Paused, nil, nil
 	s.Repairs++
 	return nil
 }

@@ -56,7 +56,7 @@ func (s *State) settle(p *event.AttemptSettled) error {
 		s.noteFailure(&event.Failure{
 			Class: event.ToolFailure, Step: a.Step,
 			Message: fmt.Sprintf("%s %q was settled as failed", a.Phase, a.Step),
-		})
+		}, nil)
 	}
 	s.Unsettled = slices.Delete(s.Unsettled, i, i+1)
 	if s.Status == Waiting && s.Question == nil {

@@ -51,6 +51,8 @@ type State struct {
 	Status Status
 	// Failure is set from the first failure on, while other attempts drain.
 	Failure *event.Failure
+	// FailedOutcome is the outcome that Failure came from, if it came from one.
+	FailedOutcome *event.AttemptFinished
 	// Tree is the last good tree, and at the end the result.
 	Tree     string
 	Sandbox  event.Sandbox

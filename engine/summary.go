@@ -29,6 +29,7 @@ type Summary struct {
 	DurationMS int64              `json:"duration_ms"`
 	Attempts   int                `json:"attempts"`
 	Repairs    int                `json:"repairs"`
+	CanRepair  bool               `json:"can_repair,omitzero"`
 	Question   *Question          `json:"question,omitzero"`
 	Unsettled  []string           `json:"unsettled,omitempty"`
 	Cancelled  *Cancellation      `json:"cancelled,omitzero"`
@@ -41,7 +42,7 @@ func (s *State) Summary() Summary {
 		Base: s.Opened.Base, Tree: s.Tree, Sandbox: s.Sandbox.Name, Events: s.Head.Seq, Head: s.Head.Hash,
 		Plan: s.Opened.Plan.Digest, Workspace: s.Plan.Workspace, Repository: s.Opened.Repository,
 		Initiator: s.Initiator, Opened: s.OpenedAt, Updated: s.UpdatedAt, DurationMS: s.SpentMS,
-		Attempts: s.Attempts, Repairs: s.Repairs, Question: s.Question, Cancelled: s.Cancel,
+		Attempts: s.Attempts, Repairs: s.Repairs, CanRepair: s.Repairable() == nil, Question: s.Question, Cancelled: s.Cancel,
 	}
 	if s.Opened.Parent != nil {
 		row.Parent = s.Opened.Parent.Run

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"time"
 
 	"example.com/docket/engine"
 	"example.com/docket/engine/event"
@@ -79,10 +78,8 @@ func (j *journal) whileLive(ctx context.Context, each func(*batch) error) error 
 				return err
 			}
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pollInterval / 4):
+		if err := sleep(ctx, pollInterval/4); err != nil {
+			return err
 		}
 	}
 	return j.refresh()

@@ -23,14 +23,15 @@ type View struct {
 func (h *Home) View(s engine.Summary) View {
 	if s.State == engine.Running && !h.Live(s.Run) {
 		// The runner may have stopped in good order since the summary was made.
-		if h.lastSeq(s.Run) == s.Events {
+		if h.LastSeq(s.Run) == s.Events {
 			s.State = engine.Interrupted
 		}
 	}
 	return View{Summary: s, Worktree: h.worktreePath(&s)}
 }
 
-func (h *Home) lastSeq(run string) int64 {
+// LastSeq returns the number of a chain's last event, or 0 if that cannot be read.
+func (h *Home) LastSeq(run string) int64 {
 	c, err := h.Ledger.Chain(h.Ledger, run)
 	if err != nil {
 		return 0

@@ -1,11 +1,11 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	"example.com/docket/engine"
 	"example.com/docket/engine/event"
 	"example.com/docket/ledger"
 	"example.com/docket/ledger/chain"
@@ -59,24 +59,16 @@ func tip(r ledger.Reader, c *ledger.Chain) (chain.Head, time.Time, error) {
 	return chain.Head{Seq: envelope.Seq, Hash: chain.Sum(line)}, envelope.Time, nil
 }
 
-// Notes shows visit each event of the installation's chain, checking the chain.
+// Notes shows visit each event of the installation's chain.
 func (h *Home) Notes(visit func(event.Event)) error {
-	c, err := h.Ledger.Chain(h.Ledger, event.Installation)
-	if errors.Is(err, ledger.ErrNotFound) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	var e event.Event
-	for line, err := range c.Lines(h.Ledger, 0) {
-		if err == nil {
-			e, err = engine.Read(e.Head, line)
+	for e, err := range h.Events(context.Background(), event.Installation, 0, nil) {
+		if errors.Is(err, ledger.ErrNotFound) {
+			break
 		}
 		if err != nil {
 			return fmt.Errorf("the installation's chain: %w", err)
 		}
-		visit(e)
+		visit(e.Event)
 	}
 	return nil
 }

@@ -1,0 +1,53 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"example.com/docket/cmd/internal/outcome"
+	"example.com/docket/cmd/internal/text"
+	"example.com/docket/missions"
+	"example.com/docket/worktree"
+)
+
+func initCommand() command {
+	return command{
+		name: "init", summary: "Write a first mission.toml for the project that you are in",
+		example: "docket init && docket run --approve", run: initProject,
+	}
+}
+
+type initReport struct {
+	Mission string `json:"mission"`
+	Kind    string `json:"kind"`
+}
+
+func initProject(ctx context.Context, _ *call) (outcome.Report, error) {
+	source, err := worktree.Find(ctx, ".")
+	if err != nil {
+		return nil, err
+	}
+	ignored := func(path string) bool { return source.CheckCarry(ctx, []string{path}) == nil }
+	content, kind := missions.Scaffold(os.DirFS(source.Root), filepath.Base(source.Root), ignored)
+	path := filepath.Join(source.Root, defaultMission)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, usageError("edit it, or move it away to start afresh", "%s exists already", path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	_, err = f.Write(content)
+	if err := errors.Join(err, f.Close()); err != nil {
+		return nil, errors.Join(err, os.Remove(path))
+	}
+	return initReport{Mission: path, Kind: kind}, nil
+}
+
+func (r initReport) Print(p *text.Printer) {
+	p.Line("Wrote %s (project kind: %s).", r.Mission, r.Kind)
+	printNext(p, next{"docket check", "read what it would do"}, next{"docket run --approve", "run it"})
+}

@@ -1,0 +1,69 @@
+// Package commands is the docket command line: flags, wiring and rendering, with
+// a file for each command.
+package commands
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"example.com/docket/cmd/internal/outcome"
+)
+
+// groups lists every command, in the order of the help.
+func groups() []group {
+	return []group{
+		{"Start", []command{
+			initCommand(),
+			checkCommand(),
+			schemaCommand(),
+		}},
+		{"Run", []command{
+			runCommand(),
+			applyCommand(),
+		}},
+		{"Operate", []command{
+			pauseCommand(),
+			resumeCommand(),
+			repairCommand(),
+			cancelCommand(),
+			approveCommand(),
+			rejectCommand(),
+			forkCommand(),
+			rebaseCommand(),
+		}},
+		{"Inspect", []command{
+			runsCommand(),
+			showCommand(),
+			eventsCommand(),
+			diffCommand(),
+			outputsCommand(),
+		}},
+		{"Prove", []command{}},
+	}
+}
+
+// Main runs the command line and returns the exit code.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// A second Ctrl-C ends the process at once, which is as safe as any crash.
+	context.AfterFunc(ctx, stop)
+
+	// Read ahead of the parser, so that its own errors come in the form asked for.
+	flags := args
+	if end := slices.Index(args, "--"); end >= 0 {
+		flags = args[:end]
+	}
+	a := &app{stream: slices.Contains(flags, "--ndjson")}
+	a.json = a.stream || slices.Contains(flags, "--json")
+	defer a.close()
+
+	err := a.root().Run(ctx, args)
+	if err == nil && !a.answered {
+		return int(outcome.OK)
+	}
+	return int(outcome.Finish(os.Stdout, os.Stderr, a.json, a.report, classify(ctx, err)))
+}

@@ -1,0 +1,36 @@
+package engine
+
+import (
+	"time"
+
+	"example.com/docket/engine/event"
+)
+
+// A History is the fold of a run that keeps every attempt, for showing to people.
+// Feed it only events that [Apply] accepted.
+type History struct {
+	// Attempts holds attempt n at index n-1.
+	Attempts []Try
+	Refusals []*event.EffectRefused
+}
+
+// A Try is an attempt's intent and, unless it is still open, its outcome.
+type Try struct {
+	Began   time.Time
+	Intent  *event.AttemptStarted
+	Outcome *event.AttemptFinished
+	// Seq is the number of the outcome's event.
+	Seq int64
+}
+
+// Add folds one event.
+func (h *History) Add(e event.Event) {
+	switch p := e.Data.(type) {
+	case *event.AttemptStarted:
+		h.Attempts = append(h.Attempts, Try{Began: e.Time, Intent: p})
+	case *event.AttemptFinished:
+		h.Attempts[p.Attempt-1].Outcome, h.Attempts[p.Attempt-1].Seq = p, e.Seq
+	case *event.EffectRefused:
+		h.Refusals = append(h.Refusals, p)
+	}
+}
