@@ -1,0 +1,285 @@
+package export
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/docket/engine"
+	"example.com/docket/engine/event"
+	"example.com/docket/ledger/chain"
+)
+
+// A Bundle is a bundle that has been through verification. Its methods read the
+// file again, so that must stay open, and they check again what they read.
+type Bundle struct {
+	Verdict
+	// State and Statement are nil unless the bundle is intact and legal.
+	State     *engine.State
+	Statement *Statement
+
+	archive       *archive
+	events, patch *entry
+	blobs         map[chain.Hash]*entry
+	signed        *tally
+}
+
+// Open verifies a bundle, and shows visit (if not nil) each event as it replays.
+// Believe what visit saw only once Open has returned.
+//
+// The error is nil only if the bundle is intact and legal and a trusted key
+// signed it; the run may be unfinished. With a [*Rejection], the Bundle still
+// holds the verdict. Any other error is one of reading, and the Bundle is nil.
+func Open(file io.ReaderAt, size int64, trust *Trust, visit func(event.Event)) (*Bundle, error) {
+	a, err := readArchive(faultMarker{file}, size)
+	b := &Bundle{archive: a}
+	if err == nil {
+		err = b.verify(trust, visit)
+	}
+	if isReadFault(err) {
+		return nil, err
+	}
+	if err != nil {
+		b = &Bundle{Verdict: Broken(err)}
+	}
+	return b, b.Err()
+}
+
+// verify returns any damage. The other answers go into the verdict.
+func (b *Bundle) verify(trust *Trust, visit func(event.Event)) error {
+	u := b.archive.unpacker()
+	sigs, err := b.sortEntries(u)
+	if err != nil {
+		return err
+	}
+	if b.signed, err = sigs.check(u, trust); err != nil {
+		return err
+	}
+	signed, err := parseStatement[Predicate](b.signed.payload, RunType)
+	if err != nil {
+		return sigs.attestation.fault(err)
+	}
+	h, err := readHistory(u.lines(b.events), visit)
+	if err != nil {
+		return err
+	}
+	events := u.digest()
+	if err := cmp.Or(needHead(h.head, &signed.Predicate), signed.needSubject(eventsEntry, events)); err != nil {
+		return err
+	}
+	patch, err := u.copy(io.Discard, b.patch)
+	if err := cmp.Or(err, signed.needSubject(patchEntry, patch)); err != nil {
+		return err
+	}
+	if err := b.checkBlobs(u, h, signed.Predicate.Withheld); err != nil {
+		return err
+	}
+	if h.refusal != nil {
+		b.Verdict = Unlawful(h.refusal)
+	} else {
+		if err := cmp.Or(agree(signed, describe(&h.state, events, patch, nil)), b.checkPatch(&h.state)); err != nil {
+			return err
+		}
+		b.Verdict, b.State, b.Statement = Sound(&h.state), &h.state, signed
+	}
+	if n := len(signed.Predicate.Withheld); n > 0 {
+		b.Notes = append(b.Notes, "withheld: "+Count(n, "transcript")+", known only by SHA-256 and size")
+	}
+	b.signed.conclude(&b.Verdict)
+	return nil
+}
+
+func (b *Bundle) checkPatch(s *engine.State) error {
+	if (b.patch.size == 0) != (s.Tree == s.Opened.BaseTree) {
+		return b.patch.fault(errors.New("it must be empty exactly when the result is the base's tree"))
+	}
+	return nil
+}
+
+var (
+	errRepeated = errors.New("it appears twice")
+	errUnsigned = errors.New("nothing that was signed covers it")
+)
+
+func missing(name string) error { return fmt.Errorf("entry %q is missing", name) }
+
+func assign(slot **entry, e *entry) error {
+	if *slot != nil {
+		return e.fault(errRepeated)
+	}
+	*slot = e
+	return nil
+}
+
+// sortEntries gives each entry its part, and refuses one that has none.
+func (b *Bundle) sortEntries(u *unpacker) (*signatures, error) {
+	b.blobs = make(map[chain.Hash]*entry, len(b.archive.entries))
+	sigs, err := b.archive.sortEntries(u, blobsFolder, func(e *entry) error {
+		var hash chain.Hash
+		switch name, isBlob := strings.CutPrefix(e.name, blobsFolder); {
+		case e.name == eventsEntry:
+			return assign(&b.events, e)
+		case e.name == patchEntry:
+			return assign(&b.patch, e)
+		case !isBlob || hash.UnmarshalText([]byte(name)) != nil:
+			return e.fault(errUnsigned)
+		case b.blobs[hash] != nil:
+			return e.fault(errRepeated)
+		}
+		b.blobs[hash] = e
+		return nil
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case b.events == nil:
+		return nil, missing(eventsEntry)
+	case b.patch == nil:
+		return nil, missing(patchEntry)
+	}
+	return sigs, nil
+}
+
+// sortEntries keeps the signatures, passes over the entries that zip tools add
+// for folders, and hands on the rest.
+func (a *archive) sortEntries(u *unpacker, folder string, other func(*entry) error) (*signatures, error) {
+	sigs := new(signatures)
+	folders := map[string]bool{folder: true, countersFolder: true}
+	for i := range a.entries {
+		e := &a.entries[i]
+		claimed, err := sigs.claim(e)
+		switch {
+		case e.isFolder() && folders[e.name]:
+			delete(folders, e.name)
+			_, err = u.bytes(e, 0)
+		case !claimed:
+			err = other(e)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return sigs, nil
+}
+
+// A history is what an intact chain says.
+type history struct {
+	state engine.State
+	head  chain.Head
+	blobs blobSet
+	// refusal is the first event that the engine would not allow.
+	refusal error
+	// opaque means that some event could not be decoded, and may name more blobs.
+	opaque bool
+}
+
+// readHistory fails if the chain is damaged. It may go over lines twice.
+func readHistory(lines iter.Seq2[[]byte, error], visit func(event.Event)) (*history, error) {
+	h := new(history)
+	err := engine.Replay(&h.state, lines, func(e event.Event) {
+		if h.blobs.add(e); visit != nil {
+			visit(e)
+		}
+	})
+	if h.head = h.state.Head; !isIllegal(err) {
+		if err == nil && h.head.Seq == 0 {
+			err = &chain.Error{Seq: 1, Reason: "missing: there are no events"}
+		}
+		return h, err
+	}
+	// An edited event may look illegal before the next one shows the broken link.
+	h.refusal, h.head = err, chain.Head{}
+	for line, err := range lines {
+		var e event.Event
+		if err == nil {
+			e, err = engine.Read(h.head, line)
+		}
+		if err != nil && !isIllegal(err) {
+			return nil, err
+		}
+		h.head, h.opaque = e.Head, h.opaque || err != nil
+		h.blobs.add(e)
+	}
+	return h, nil
+}
+
+func isIllegal(err error) bool {
+	_, is := errors.AsType[*engine.Illegal](err)
+	return is
+}
+
+func needHead(head chain.Head, signed *Predicate) error {
+	switch {
+	case head.Seq < signed.Events:
+		return &chain.Error{Seq: head.Seq + 1, Reason: fmt.Sprintf("missing: the statement covers %d events", signed.Events)}
+	case head.Seq > signed.Events:
+		return &chain.Error{Seq: signed.Events + 1, Reason: fmt.Sprintf("the statement covers only %d events", signed.Events)}
+	case head.Hash != signed.Head:
+		return &chain.Error{Seq: head.Seq, Reason: "it is not the last event that the statement names"}
+	}
+	return nil
+}
+
+// checkBlobs requires each blob that events name to be present or withheld, and
+// no other.
+func (b *Bundle) checkBlobs(u *unpacker, h *history, withheld []chain.Hash) error {
+	if h.blobs.err != nil {
+		return h.blobs.err
+	}
+	absent := make([]bool, len(h.blobs.list))
+	for _, hash := range withheld {
+		if i, named := h.blobs.index[hash]; named && h.blobs.list[i].Transcript && !absent[i] && b.blobs[hash] == nil {
+			absent[i] = true
+		} else if !h.opaque {
+			return fmt.Errorf("the statement withholds blob %s, which is present, listed twice or no transcript of this run", hash)
+		}
+	}
+	for i, blob := range h.blobs.list {
+		if e := b.blobs[blob.SHA256]; e == nil && !absent[i] {
+			return missing(blobsFolder + blob.SHA256.String())
+		} else if e != nil && e.size != blob.Size {
+			return e.fault(needSize(blob, e.size))
+		}
+	}
+	const leastShare = 512
+	shares := slices.Collect(slices.Chunk(b.archive.entries, len(b.archive.entries)/runtime.GOMAXPROCS(0)+leastShare))
+	errs := make([]error, len(shares))
+	var others sync.WaitGroup
+	for i := 1; i < len(shares); i++ {
+		others.Go(func() { errs[i] = hashBlobs(b.archive.unpacker(), shares[i], h) })
+	}
+	errs[0] = hashBlobs(u, shares[0], h)
+	others.Wait()
+	return cmp.Or(errs...)
+}
+
+func hashBlobs(u *unpacker, entries []entry, h *history) error {
+	for i := range entries {
+		e := &entries[i]
+		var hash chain.Hash
+		if name, isBlob := strings.CutPrefix(e.name, blobsFolder); !isBlob || hash.UnmarshalText([]byte(name)) != nil {
+			continue
+		}
+		if _, named := h.blobs.index[hash]; !named && !h.opaque {
+			return e.fault(errUnsigned)
+		}
+		if err := copyExactly(io.Discard, u, e, hash); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyExactly(w io.Writer, u *unpacker, e *entry, want chain.Hash) error {
+	got, err := u.copy(w, e)
+	if err == nil && got != want {
+		err = e.fault(errors.New("its content does not match its SHA-256"))
+	}
+	return err
+}
