@@ -28,6 +28,12 @@ func bubblewrap(plan setup) (*spawn.Cmd, error) {
 	if plan.View.at("/").Access == hidden {
 		seal = append(seal, "--remount-ro", "/")
 	}
+	if os.Getuid() == 0 {
+		// Root owns the host's devices and kernel settings even without
+		// capabilities. Process 1 seals the devices, then drops these.
+		args = append(args, "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP")
+		seal = append(seal, "--remount-ro", "/proc")
+	}
 	system := []string{"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm", "--ro-bind", self, initPath}
 	for _, e := range plan.View {
 		if e.Path != "/" {

@@ -16,6 +16,7 @@ type setup struct {
 	Dir       string
 	Env       []string
 	Network   bool
+	ABI       int // the version of Landlock to use
 }
 
 // request asks for one command, and travels with its output descriptors.

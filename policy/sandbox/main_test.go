@@ -9,7 +9,7 @@ import (
 func TestMain(m *testing.M) { Init(); os.Exit(m.Run()) }
 
 func TestSmoke(t *testing.T) {
-	for _, n := range []string{"auto", None} {
+	for _, n := range []string{Bubblewrap, Landlock, LandlockSeccomp, None} {
 		m, err := Choose(n)
 		if err != nil {
 			t.Fatal(err)
@@ -22,6 +22,6 @@ func TestSmoke(t *testing.T) {
 		if e.Code != 3 || err != nil || b.Close() != nil {
 			t.Fatal(e, err)
 		}
-		t.Log(e, b.setup.View)
+		t.Log(e)
 	}
 }

@@ -31,6 +31,8 @@ type Mechanism struct {
 	Name string
 	// Gaps says in short phrases what it cannot confine on this machine.
 	Gaps []string
+
+	abi int // the kernel's version of Landlock
 }
 
 // Confines reports whether commands are confined at all.
@@ -71,7 +73,7 @@ func Choose(name string) (Mechanism, error) {
 	for _, candidate := range candidates {
 		err := probe(candidate)
 		if err == nil {
-			return Mechanism{Name: candidate, Gaps: gaps(candidate)}, nil
+			return Mechanism{Name: candidate, Gaps: gaps(candidate), abi: landlockABI()}, nil
 		}
 		problems = append(problems, candidate+": "+err.Error())
 	}
@@ -109,7 +111,7 @@ func probe(name string) error {
 	if !slices.Contains(strongestFirst(), name) {
 		return errors.New("not available on this operating system")
 	}
-	box, err := start(setup{Mechanism: name, View: probeView(), Dir: "/"})
+	box, err := start(setup{Mechanism: name, View: probeView(), Dir: "/", ABI: landlockABI()})
 	if err != nil {
 		return err
 	}

@@ -60,13 +60,14 @@ func serve() error {
 		return err
 	}
 	// Caught, not ignored: commands would inherit an ignored signal.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+	signal.Notify(make(chan os.Signal, 1), fatalSignals...)
 	runner := newChannel(channelFD)
 	var plan setup
 	if err := runner.receive(&plan); err != nil {
 		return fmt.Errorf("read sandbox setup: %w", err)
 	}
-	if err := confine(plan); err != nil {
+	forget, err := confine(plan)
+	if err != nil {
 		return err
 	}
 	if err := os.Chdir(plan.Dir); err != nil {
@@ -88,6 +89,7 @@ func serve() error {
 		if fault != nil {
 			return fault
 		}
+		forget()
 		err = runner.send(exit)
 	}
 	if errors.Is(err, io.EOF) {
@@ -153,7 +155,7 @@ func (s *server) run(r request, outputs []int) (Exit, error) {
 		}
 		if status.Stopped() {
 			// It asked its parent to trace it, and nothing here would resume it.
-			_ = unix.Kill(reaped, unix.SIGKILL)
+			go unix.Kill(reaped, unix.SIGKILL) //nolint:errcheck // it may be gone already
 		}
 	}
 	s.mu.Lock()

@@ -39,11 +39,15 @@ func killDescendants() {
 		// A group dies as one, so forking fast does not outrun the listing.
 		// Groups never span sessions, and no outsider is in a command's.
 		if p.group > 1 && p.group != self {
-			_ = unix.Kill(-p.group, unix.SIGKILL)
+			kill(-p.group)
 		}
-		_ = unix.Kill(p.pid, unix.SIGKILL)
+		kill(p.pid)
 	}
 }
+
+// kill tells Go's scheduler that it may block, as unix.Kill does not: the call
+// can wait for the supervisor, which is another goroutine of this process.
+func kill(pid int) { _, _, _ = unix.Syscall(unix.SYS_KILL, uintptr(pid), uintptr(unix.SIGKILL), 0) }
 
 type process struct{ pid, parent, group int }
 

@@ -12,6 +12,10 @@ import (
 
 const descriptorFolder = "/dev/fd"
 
+var fatalSignals = []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM}
+
+func landlockABI() int { return 0 }
+
 // programFolders hold the system's programs and libraries. /System as a whole
 // would include the users' data, which is mounted below it.
 var programFolders = []string{
@@ -72,7 +76,7 @@ func launcher(plan setup) (*spawn.Cmd, error) {
 }
 
 // confine has little to do: sandbox-exec came first.
-func confine(setup) error { return unix.PtraceDenyAttach() }
+func confine(setup) (forget func(), err error) { return func() {}, unix.PtraceDenyAttach() }
 
 // sweep kills the command's process group. macOS gives orphans to launchd, so
 // those that left the group are lost, and the rest cannot be counted.

@@ -1,17 +1,20 @@
 package sandbox
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/docket/policy/spawn"
 )
 
 const descriptorFolder = "/proc/self/fd"
+
+// fatalSignals would end a Go program, even as a namespace's first process.
+var fatalSignals = []os.Signal{
+	unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT, unix.SIGILL,
+	unix.SIGTRAP, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGSYS, unix.SIGSTKFLT,
+}
 
 // programFolders hold the system's programs and libraries.
 var programFolders = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/gnu/store"}
@@ -52,23 +55,3 @@ func pipe() (fds [2]int, err error) {
 
 // growPipe saves wake-ups. Past the user's quota the pipe just stays small.
 func growPipe(fd int) { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, pipeBytes) }
-
-func strongestFirst() []string { return []string{Bubblewrap} }
-
-func gaps(string) []string { return nil }
-
-func remedy(string) string { return "install bubblewrap" }
-
-func launcher(plan setup) (*spawn.Cmd, error) {
-	if plan.Mechanism == Bubblewrap {
-		return bubblewrap(plan)
-	}
-	return spawn.Session("/proc/self/exe", initArgument), nil
-}
-
-func confine(setup) error {
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
-		return fmt.Errorf("forbid tracing: %w", err)
-	}
-	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-}

@@ -43,6 +43,17 @@ func (v view) at(path string) entry {
 	return entry{}
 }
 
+// holes lists the paths with the given access that lie in a writable folder.
+func (v view) holes(a access) []string {
+	var paths []string
+	for i, e := range v {
+		if e.Access == a && v[:i].at(e.Path).Access == writable {
+			paths = append(paths, e.Path)
+		}
+	}
+	return paths
+}
+
 // within reports whether the clean path is folder or lies below it.
 func within(path, folder string) bool {
 	rest, ok := strings.CutPrefix(path, folder)
@@ -187,7 +198,7 @@ func (m Mechanism) prepare(spec Spec) (setup, error) {
 	if err := seedCargo(spec, tools.cargoHome); err != nil {
 		return setup{}, fmt.Errorf("share cargo's cache: %w", err)
 	}
-	plan := setup{Mechanism: m.Name, Dir: realPath(spec.Tree), Network: spec.Network}
+	plan := setup{Mechanism: m.Name, Dir: realPath(spec.Tree), Network: spec.Network, ABI: m.abi}
 	if m.Mounts() {
 		plan.Dir = realPath(spec.SeenAt)
 	}
@@ -196,8 +207,17 @@ func (m Mechanism) prepare(spec Spec) (setup, error) {
 		return plan, nil
 	}
 	var err error
-	if plan.View, err = m.view(spec, plan.Dir, tools); err == nil && m.Mounts() {
+	switch plan.View, err = m.view(spec, plan.Dir, tools); {
+	case err != nil:
+	case m.Mounts():
 		err = plan.View.makeMountPoints(realPath(spec.Scratch))
+	case m.Name == LandlockSeccomp:
+		if holes := plan.View.holes(hidden); len(holes) > 0 {
+			err = hinted{
+				fmt.Errorf("cannot hide %s inside a folder that commands may write", holes[0]),
+				"keep DOCKET_HOME and credentials outside the repository, or run in a worktree, not in place",
+			}
+		}
 	}
 	return plan, err
 }
