@@ -23,7 +23,8 @@ type Spec struct {
 	// Tree is the host folder holding the files. Commands start at its root.
 	Tree string
 	// SeenAt is where commands see Tree if the mechanism has mounts. What the
-	// host keeps at that path is not visible. Empty means Tree.
+	// host keeps at that path is not visible. Empty means Tree. If it holds
+	// Scratch or the user's home, Tree stays at its own path: see [Box.Dir].
 	SeenAt string
 	// ReadOnly makes Tree and its overlays read-only.
 	ReadOnly bool
@@ -88,6 +89,7 @@ type Box struct {
 	channel *channel // nil once closed
 	serial  uint64
 	buffer  []byte
+	lastEnv []string
 }
 
 // Open starts a sandbox.
@@ -179,6 +181,7 @@ func (b *Box) Run(ctx context.Context, c Command) (Exit, error) {
 	defer out.close()
 
 	b.serial++
+	b.lastEnv = c.Env
 	serial := b.serial
 	if err := b.channel.send(request{Serial: serial, Argv: c.Argv, Env: c.Env}, out.writeEnds()...); err != nil {
 		return Exit{}, fmt.Errorf("sandbox ended: %w", b.fault(err))

@@ -119,7 +119,7 @@ const gitConfig = `[user]
 
 // prepareScratch makes the home and temporary folders. Earlier commands could
 // write here, so it follows no link that leads out.
-func prepareScratch(spec Spec) error {
+func prepareScratch(spec Spec, home string) error {
 	if err := errors.Join(os.MkdirAll(spec.Scratch, 0o700), os.MkdirAll(spec.Cache, 0o700)); err != nil {
 		return err
 	}
@@ -133,12 +133,22 @@ func prepareScratch(spec Spec) error {
 		return err
 	}
 	defer root.Close()
-	file, err := root.OpenFile("home/.gitconfig", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	// asdf and mise keep the user's default versions here.
+	if versions, err := os.ReadFile(filepath.Join(home, ".tool-versions")); err == nil {
+		if err := writeOnce(root, "home/.tool-versions", versions); err != nil {
+			return err
+		}
+	}
+	return writeOnce(root, "home/.gitconfig", []byte(gitConfig))
+}
+
+func writeOnce(root *os.Root, name string, content []byte) error {
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	_, err = file.WriteString(gitConfig)
+	_, err = file.Write(content)
 	return errors.Join(err, file.Close())
 }

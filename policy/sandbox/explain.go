@@ -28,11 +28,13 @@ var (
 )
 
 // Explain returns a hint that names the key to change if the sandbox is the
-// likely cause of a failure, and otherwise "". It also works after Close.
+// likely cause of its last failure, and otherwise "". It also works after Close.
 func (b *Box) Explain(argv []string, exit Exit, outputTail []byte) string {
 	if exit.Code == 0 || exit.Stopped || len(argv) == 0 {
 		return ""
 	}
+	b.running.Lock()
+	defer b.running.Unlock()
 	f := failure{Box: b, argv: argv, exit: exit, output: string(outputTail) + "\n" + exit.StartError}
 	explainers := []func() string{f.uncarried, f.variable}
 	if b.mechanism.Confines() {
@@ -146,7 +148,7 @@ func (f failure) outside() string {
 			e := f.setup.View.at(real)
 			switch private := e.Path == "/tmp" && e.Source != e.Path; {
 			case withinAny(real, []string{"/proc", "/dev", f.Dir()}):
-			case withinAny(real, f.spec.Hide) && e.Access == hidden:
+			case withinAny(real, f.spec.Hide) && (e.Access == hidden || private):
 				return path + " belongs to Docket, and no policy shows it to a command"
 			case (e.Access == hidden || private) && exists(path) && !mentions(line, "read-only", "cannot create"):
 				return path + " is outside the sandbox: to let commands read it, add it to `policy.read`"
@@ -164,7 +166,7 @@ func (f failure) variable() string {
 			continue
 		}
 		for _, name := range variablePattern().FindAllString(line, -1) {
-			if os.Getenv(name) != "" && getenv(f.setup.Env, name) == "" {
+			if os.Getenv(name) != "" && getenv(mergeEnv(f.setup.Env, f.lastEnv), name) == "" {
 				return name + " does not reach commands unless it is in `policy.env`, or in `policy.secrets` if it is secret"
 			}
 		}

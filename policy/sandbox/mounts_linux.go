@@ -77,7 +77,7 @@ func buildRoot(v view) error {
 				err = unix.MoveMount(sources[i], "", unix.AT_FDCWD, target, unix.MOVE_MOUNT_F_EMPTY_PATH)
 			}
 		}
-		if err != nil && !errors.Is(err, os.ErrExist) {
+		if err != nil {
 			return fmt.Errorf("show %s: %w", e.Path, err)
 		}
 	}

@@ -112,6 +112,7 @@ func (t *toolchains) addPrograms(dir string) {
 	case prefix == realPath(filepath.Join(t.home, ".local")):
 		// Its share and state folders hold every application's private data.
 		t.addParts(prefix, []string{"lib"})
+		t.env = mergeEnv(t.env, []string{"PYTHONUSERBASE=" + prefix}) // for what `pip install --user` put there
 	case slices.ContainsFunc(installationMarks, func(mark string) bool { return exists(filepath.Join(prefix, mark)) }):
 		t.addParts(prefix, nil)
 	default:

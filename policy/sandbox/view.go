@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -155,8 +154,17 @@ func (b *viewBuilder) finish() view {
 			if e.Access == link || secret == e.Source || !within(secret, e.Source) {
 				continue
 			}
-			if path := rebase(secret, e.Source, e.Path); b.entries.at(path) == e {
-				masks = append(masks, entry{Path: path, Folder: info.IsDir()})
+			path := rebase(secret, e.Source, e.Path)
+			masked := func(outer string) bool {
+				return outer != e.Source && within(outer, e.Source) && within(filepath.Dir(secret), outer)
+			}
+			if b.entries.at(path) != e || slices.ContainsFunc(b.secret, masked) {
+				continue
+			}
+			masks = append(masks, entry{Path: path, Folder: info.IsDir()})
+			// As mount points, its parents cannot be moved from under the next mask.
+			for dir := filepath.Dir(secret); e.Access == writable && dir != e.Source; dir = filepath.Dir(dir) {
+				masks = append(masks, entry{Path: rebase(dir, e.Source, e.Path), Source: dir, Access: writable, Folder: true})
 			}
 		}
 	}
@@ -172,164 +180,13 @@ func (b *viewBuilder) finish() view {
 		inherited := above.Access != hidden && rebase(e.Path, above.Path, above.Source) == e.Source
 		switch {
 		case e.Access == hidden && above.Access == hidden:
-		case e.Access == link && above.Access != hidden && above.Path != "/tmp":
-		case e.Access == link && above.Access != hidden && above.Source == above.Path:
+		case e.Access == link && above.Access != hidden && (above.Source == above.Path || above.Path != "/tmp"):
 		case e.Access == readable && above.Access == readable && inherited:
 		default:
 			v = append(v, e)
 		}
 	}
 	return v
-}
-
-// prepare turns a spec into what process 1 needs, and readies the host's
-// folders for it.
-func (m Mechanism) prepare(spec Spec) (setup, error) {
-	spec.SeenAt = cmp.Or(spec.SeenAt, spec.Tree)
-	for _, path := range slices.Concat([]string{spec.Tree, spec.SeenAt, spec.Scratch, spec.Cache}, spec.Read, spec.Hide) {
-		if !filepath.IsAbs(path) {
-			return setup{}, fmt.Errorf("path %q is not absolute", path)
-		}
-	}
-	if err := prepareScratch(spec); err != nil {
-		return setup{}, err
-	}
-	tools := findToolchains()
-	if err := seedCargo(spec, tools.cargoHome); err != nil {
-		return setup{}, fmt.Errorf("share cargo's cache: %w", err)
-	}
-	plan := setup{Mechanism: m.Name, Dir: realPath(spec.Tree), Network: spec.Network, ABI: m.abi}
-	if m.Mounts() {
-		plan.Dir = realPath(spec.SeenAt)
-	}
-	plan.Env = m.environment(spec, plan.Dir, tools)
-	if !m.Confines() {
-		return plan, nil
-	}
-	var err error
-	switch plan.View, err = m.view(spec, plan.Dir, tools); {
-	case err != nil:
-	case m.Mounts():
-		err = plan.View.makeMountPoints(realPath(spec.Scratch))
-	case m.Name == LandlockSeccomp:
-		if holes := plan.View.holes(hidden); len(holes) > 0 {
-			err = hinted{
-				fmt.Errorf("cannot hide %s inside a folder that commands may write", holes[0]),
-				"keep DOCKET_HOME and credentials outside the repository, or run in a worktree, not in place",
-			}
-		}
-	}
-	return plan, err
-}
-
-func (m Mechanism) view(spec Spec, dir string, tools toolchains) (view, error) {
-	var b viewBuilder
-	var hide []string
-	for _, path := range spec.Hide {
-		hide = append(hide, realPath(path))
-	}
-	b.secret = append(credentials(tools.home), hide...)
-	source := b.resolve(spec.SeenAt)
-	if source != realPath(spec.Tree) {
-		b.secret = append(b.secret, source)
-	}
-
-	// A repository may be the whole home folder, toolchains and all.
-	offLimits := append(slices.Clone(b.secret), source)
-	if within(realPath(tools.home), source) {
-		offLimits = slices.DeleteFunc(offLimits, func(path string) bool { return path == source })
-	}
-	for _, path := range slices.Concat(systemPaths(spec.Network), tools.visible(m, spec.Network)) {
-		b.show(path, func(real string) bool { return !withinAny(real, offLimits) && !tools.tooBroad(real) })
-	}
-	for _, path := range spec.Read {
-		b.show(path, func(real string) bool { return !slices.Contains(hide, real) && real != source })
-	}
-
-	treeAccess := writable
-	if spec.ReadOnly {
-		treeAccess = readable
-	}
-	scratch := b.resolve(spec.Scratch)
-	temp := filepath.Join(scratch, "tmp")
-	err := errors.Join(b.place(scratch, scratch, writable), b.place(spec.Cache, b.resolve(spec.Cache), writable))
-	if m.Mounts() {
-		// As a mount point, the source of /tmp cannot be swapped for a link.
-		err = errors.Join(err, b.place(temp, temp, writable), b.place(temp, "/tmp", writable))
-	}
-	err = errors.Join(err, b.place(spec.Tree, dir, treeAccess))
-	for _, overlay := range spec.Overlays {
-		original, path := filepath.Join(spec.Tree, overlay.Path), filepath.Join(dir, overlay.Path)
-		switch {
-		case !filepath.IsLocal(overlay.Path):
-			return nil, fmt.Errorf("overlay %q is outside the tree", overlay.Path)
-		case overlay.Source != "" && m.Mounts():
-			err = errors.Join(err, b.place(overlay.Source, path, treeAccess))
-		case realPath(original) == filepath.Join(realPath(spec.Tree), overlay.Path) && exists(original):
-			err = errors.Join(err, b.place(original, path, readable))
-		}
-	}
-	return b.finish(), err
-}
-
-// probeView is just enough to start process 1.
-func probeView() view {
-	var b viewBuilder
-	for _, path := range programFolders {
-		b.show(path, func(string) bool { return true })
-	}
-	return b.finish()
-}
-
-// makeMountPoints creates the mount points that lie inside host folders. An
-// earlier command may have put a link in the way, which a mount would follow.
-func (v view) makeMountPoints(scratch string) error {
-	for i, e := range v {
-		above := v[:i].at(e.Path)
-		if above.Access == hidden || e.Access == link {
-			continue
-		}
-		if err := makeMountPoint(above.Source, rebase(e.Path, above.Path, "."), e.Folder, within(above.Source, scratch)); err != nil {
-			return hinted{fmt.Errorf("show %s: %w", e.Path, err), "bring a file of the repository along with `carry`, not `policy.read`"}
-		}
-	}
-	return nil
-}
-
-func makeMountPoint(base, name string, folder, disposable bool) error {
-	root, err := os.OpenRoot(base)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	path := ""
-	for part := range strings.SplitSeq(name, "/") {
-		path = filepath.Join(path, part)
-		wantFolder := folder || path != name
-		if info, err := root.Lstat(path); err == nil {
-			if info.IsDir() == wantFolder && info.Mode()&fs.ModeSymlink == 0 {
-				continue
-			}
-			if !disposable {
-				return fmt.Errorf("%s is another kind of file", filepath.Join(base, path))
-			}
-			if err := root.RemoveAll(path); err != nil {
-				return err
-			}
-		}
-		switch {
-		case wantFolder:
-			err = root.MkdirAll(path, 0o755)
-		case disposable:
-			err = root.WriteFile(path, nil, 0o600)
-		default:
-			err = fmt.Errorf("%s does not exist", filepath.Join(base, path))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func exists(path string) bool {
