@@ -22,9 +22,8 @@ import (
 type Spec struct {
 	// Tree is the host folder holding the files. Commands start at its root.
 	Tree string
-	// SeenAt is where commands see Tree if the mechanism has mounts. What the
-	// host keeps at that path is not visible. Empty means Tree. If it holds
-	// Scratch or the user's home, Tree stays at its own path: see [Box.Dir].
+	// SeenAt is where commands see Tree, if [Mechanism.CanShowAt] agrees. What
+	// the host keeps at that path is never visible. Empty means Tree.
 	SeenAt string
 	// ReadOnly makes Tree and its overlays read-only.
 	ReadOnly bool
@@ -94,14 +93,6 @@ type Box struct {
 
 // Open starts a sandbox.
 func (m Mechanism) Open(spec Spec) (*Box, error) {
-	box, err := m.open(spec)
-	if err != nil {
-		return nil, fmt.Errorf("open %s sandbox: %w", m.Name, err)
-	}
-	return box, nil
-}
-
-func (m Mechanism) open(spec Spec) (*Box, error) {
 	plan, err := m.prepare(spec)
 	if err != nil {
 		return nil, err

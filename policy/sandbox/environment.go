@@ -64,6 +64,9 @@ func (m Mechanism) environment(spec Spec, dir string, tools toolchains) []string
 		"GOFLAGS=" + strings.TrimSpace("-modcacherw "+tools.goEnv["GOFLAGS"]),
 	}
 	env = slices.Concat(env, tools.env, tools.goProxy(spec.Network))
+	if m.Confines() && !m.Mounts() {
+		env = append(env, `JAVA_TOOL_OPTIONS="-Djava.io.tmpdir=`+temp+`"`) // Java ignores TMPDIR
+	}
 	passed := harmlessVariables
 	if spec.Network {
 		passed = slices.Concat(passed, proxyVariables, certificateVariables)

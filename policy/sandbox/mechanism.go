@@ -10,6 +10,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 )
@@ -40,6 +41,14 @@ func (m Mechanism) Confines() bool { return m.Name != None }
 
 // Mounts reports whether the tree can be shown at another path.
 func (m Mechanism) Mounts() bool { return m.Name == Bubblewrap || m.Name == Landlock }
+
+// CanShowAt reports whether a tree will be shown at path, for a Scratch in the
+// existing folder state. It will not if that or the user's home lies below
+// path, since their mount points would litter the tree.
+func (m Mechanism) CanShowAt(path, state string) bool {
+	path = realPath(path)
+	return m.Mounts() && !within(realPath(state), path) && !within(realPath(os.Getenv("HOME")), path)
+}
 
 // Contains reports whether nothing that a command without network does can
 // reach outside the sandbox. Only private namespaces promise that.

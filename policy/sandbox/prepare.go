@@ -25,9 +25,8 @@ func (m Mechanism) prepare(spec Spec) (setup, error) {
 		return setup{}, fmt.Errorf("share cargo's cache: %w", err)
 	}
 	plan := setup{Mechanism: m.Name, Dir: realPath(spec.Tree), Network: spec.Network, ABI: m.abi}
-	// Whatever else must be shown below the source's path would litter the tree.
-	if source := realPath(spec.SeenAt); m.Mounts() && !within(realPath(spec.Scratch), source) && !within(realPath(tools.home), source) {
-		plan.Dir = source
+	if m.CanShowAt(spec.SeenAt, spec.Scratch) {
+		plan.Dir = realPath(spec.SeenAt)
 	}
 	plan.Env = m.environment(spec, plan.Dir, tools)
 	if !m.Confines() {
