@@ -53,13 +53,18 @@ func (s *State) Summary() Summary {
 	return row
 }
 
-// A Leaf is a run's entry in the log of runs, made when it opens and each time it stops.
+// A Leaf is a run's entry in the log of runs, made when it opens, each time it
+// stops, and when it is exported.
 type Leaf struct {
 	Run    string     `json:"run"`
 	State  Status     `json:"state"`
 	Events int64      `json:"events"`
 	Head   chain.Hash `json:"head"`
 	Time   time.Time  `json:"time"`
+	// Statement and Key are set in the leaf of an export: the SHA-256 of what was
+	// signed, and the fingerprint of the key that signed it.
+	Statement chain.Hash `json:"statement,omitzero"`
+	Key       string     `json:"key,omitempty"`
 }
 
 // Leaf returns the entry for the run as it now stands.

@@ -29,7 +29,7 @@ func (s *blobSet) add(e event.Event) {
 			s.index[blob.SHA256] = int32(len(s.list))
 			s.list = append(s.list, blob)
 		case s.list[i].Size != blob.Size:
-			s.err = fmt.Errorf("event %d: it gives blob %s another size than an earlier event does", e.Seq, blob.SHA256)
+			s.err = Damage(fmt.Errorf("event %d: it gives blob %s another size than an earlier event does", e.Seq, blob.SHA256))
 		default:
 			// What is also an output is never withheld.
 			s.list[i].Transcript = s.list[i].Transcript && blob.Transcript
@@ -39,7 +39,7 @@ func (s *blobSet) add(e event.Event) {
 
 func needSize(blob event.Blob, size int64) error {
 	if size != blob.Size {
-		return fmt.Errorf("blob %s has %d bytes, but its event says %d", blob.SHA256, size, blob.Size)
+		return Damage(fmt.Errorf("blob %s has %d bytes, but its event says %d", blob.SHA256, size, blob.Size))
 	}
 	return nil
 }

@@ -28,6 +28,7 @@ type Bundle struct {
 	events, patch *entry
 	blobs         map[chain.Hash]*entry
 	signed        *tally
+	refusal       error
 }
 
 // Open verifies a bundle, and shows visit (if not nil) each event as it replays.
@@ -81,15 +82,15 @@ func (b *Bundle) verify(trust *Trust, visit func(event.Event)) error {
 		return err
 	}
 	if h.refusal != nil {
-		b.Verdict = Unlawful(h.refusal)
+		b.Verdict, b.refusal = unlawful(h.refusal), h.refusal
 	} else {
 		if err := cmp.Or(agree(signed, describe(&h.state, events, patch, nil)), b.checkPatch(&h.state)); err != nil {
 			return err
 		}
-		b.Verdict, b.State, b.Statement = Sound(&h.state), &h.state, signed
+		b.Verdict, b.State, b.Statement = sound(&h.state), &h.state, signed
 	}
 	if n := len(signed.Predicate.Withheld); n > 0 {
-		b.Notes = append(b.Notes, "withheld: "+Count(n, "transcript")+", known only by SHA-256 and size")
+		b.Notes = append(b.Notes, "withheld: "+count(n, "transcript")+", known only by SHA-256 and size")
 	}
 	b.signed.conclude(&b.Verdict)
 	return nil
@@ -104,6 +105,7 @@ func (b *Bundle) checkPatch(s *engine.State) error {
 
 var (
 	errRepeated = errors.New("it appears twice")
+	errOther    = errors.New("it is not the one that the statement names")
 	errUnsigned = errors.New("nothing that was signed covers it")
 )
 

@@ -131,7 +131,7 @@ func parseStatement[P any](payload []byte, predicateType string) (*statement[P],
 // needSubject requires that the statement covers an entry with this digest.
 func (s *statement[P]) needSubject(name string, sum chain.Hash) error {
 	if !slices.Contains(s.Subject, Subject{Name: name, Digest: Digest{SHA256: sum}}) {
-		return fmt.Errorf("entry %q: it is not the one that the statement names", name)
+		return fmt.Errorf("entry %q: %w", name, errOther)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -57,11 +58,16 @@ func (r *Rejection) Error() string { return r.Reason }
 // Hint returns the next move.
 func (r *Rejection) Hint() string { return r.Advice }
 
+// Damage marks err as a fault of the evidence, not of the machine.
+func Damage(err error) error {
+	return &Rejection{Damaged, err.Error(), "do not rely on it; get a fresh copy from its source, or restore a backup"}
+}
+
 // Err returns a [*Rejection] for the gravest fault, or nil.
 func (v *Verdict) Err() error {
 	switch {
 	case !v.Intact.OK:
-		return &Rejection{Damaged, "the evidence is damaged: " + v.Intact.Detail, "do not rely on it; get a fresh copy from its source, or restore a backup"}
+		return Damage(errors.New("the evidence is damaged: " + v.Intact.Detail))
 	case !v.Legal.OK:
 		return &Rejection{Illegal, "the history is illegal: " + v.Legal.Detail, "do not rely on it; if a newer Docket wrote it, verify with that version"}
 	case v.Trusted.OK || !v.Trusted.Checked:
@@ -74,11 +80,11 @@ func (v *Verdict) Err() error {
 		"get the signer's `docket keys public` by another way than the bundle came, and give it with --key"}
 }
 
-// Sound returns the verdict on a run whose events replayed and whose blobs are
+// sound returns the verdict on a run whose events replayed and whose blobs are
 // there. It leaves open who signed.
-func Sound(s *engine.State) Verdict {
+func sound(s *engine.State) Verdict {
 	v := Verdict{
-		Intact:   yes(Count(s.Head.Seq, "event") + ", head " + s.Head.Hash.String()[:12]),
+		Intact:   yes(count(s.Head.Seq, "event") + ", head " + s.Head.Hash.String()[:12]),
 		Legal:    yes("the engine allows every event"),
 		Complete: yes("the run " + string(s.Status)),
 	}
@@ -96,13 +102,13 @@ func Sound(s *engine.State) Verdict {
 // Broken returns the verdict on damaged evidence.
 func Broken(damage error) Verdict { return Verdict{Intact: no(damage.Error())} }
 
-// Unlawful returns the verdict on an intact chain that the engine refuses.
-func Unlawful(refusal error) Verdict {
+// unlawful returns the verdict on an intact chain that the engine refuses.
+func unlawful(refusal error) Verdict {
 	return Verdict{Intact: yes("every event follows the one before it"), Legal: no(refusal.Error())}
 }
 
-// Count returns a number with its noun, such as "2 events".
-func Count[N int | int64](n N, noun string) string {
+// count returns a number with its noun, such as "2 events".
+func count[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

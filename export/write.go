@@ -18,7 +18,7 @@ import (
 // A Source is a run as it is stored.
 type Source struct {
 	Lines iter.Seq2[[]byte, error]
-	// CopyBlob must fail if the content does not have that hash.
+	// CopyBlob must fail, with [Damage], if it has no content with that hash.
 	CopyBlob func(w io.Writer, hash chain.Hash) (int64, error)
 	// CopyPatch writes the change from the base's tree to the run's.
 	CopyPatch func(w io.Writer, s *engine.State) error
@@ -48,11 +48,18 @@ var ErrUnfinished = errors.New("has not finished")
 // Write streams a signed bundle to w. It signs only a history that replays.
 // After an error, what w received is no bundle.
 func Write(w io.Writer, src Source, opts Options) (*Written, error) {
+	return write(w, src, opts, func(event.Event) {})
+}
+
+func write(w io.Writer, src Source, opts Options, visit func(event.Event)) (*Written, error) {
 	z := newPacker(w)
 	s := new(engine.State)
 	var blobs blobSet
 	events, err := z.stream(eventsEntry, func(w io.Writer) error {
-		return engine.Replay(s, tee(src.Lines, w), blobs.add)
+		return engine.Replay(s, Tee(src.Lines, w), func(e event.Event) {
+			blobs.add(e)
+			visit(e)
+		})
 	})
 	switch {
 	case err != nil || blobs.err != nil:
@@ -76,7 +83,9 @@ func Write(w io.Writer, src Source, opts Options) (*Written, error) {
 	for _, blob := range blobs.list {
 		if opts.Withhold && blob.Transcript {
 			withheld = append(withheld, blob.SHA256)
-		} else if err := packBlob(z, src, blob); err != nil {
+			continue
+		}
+		if err := z.sized(blobsFolder+blob.SHA256.String(), blob.Size, func(w io.Writer) error { return src.copyBlob(w, blob) }); err != nil {
 			return nil, err
 		}
 	}
@@ -89,18 +98,16 @@ func Write(w io.Writer, src Source, opts Options) (*Written, error) {
 	return &Written{Signed: signed, State: s, Predicate: statement.Predicate}, nil
 }
 
-func packBlob(z *packer, src Source, blob event.Blob) error {
-	return z.sized(blobsFolder+blob.SHA256.String(), blob.Size, func(w io.Writer) error {
-		size, err := src.CopyBlob(w, blob.SHA256)
-		if err != nil {
-			return err
-		}
-		return needSize(blob, size)
-	})
+func (src *Source) copyBlob(w io.Writer, blob event.Blob) error {
+	size, err := src.CopyBlob(w, blob.SHA256)
+	if err != nil {
+		return err
+	}
+	return needSize(blob, size)
 }
 
-// tee writes each line to w as it passes.
-func tee(lines iter.Seq2[[]byte, error], w io.Writer) iter.Seq2[[]byte, error] {
+// Tee writes each line, and a newline, to w as it passes.
+func Tee(lines iter.Seq2[[]byte, error], w io.Writer) iter.Seq2[[]byte, error] {
 	newline := []byte{'\n'}
 	return func(yield func([]byte, error) bool) {
 		for line, err := range lines {

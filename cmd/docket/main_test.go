@@ -13,13 +13,17 @@ import (
 	"testing"
 	"time"
 
+	"example.com/docket/cmd/internal/verifier"
 	"example.com/docket/policy/sandbox"
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
-	testscript.Main(m, map[string]func(){"docket": main})
+	testscript.Main(m, map[string]func(){
+		"docket":        main,
+		"docket-verify": func() { os.Exit(verifier.Main(os.Args[1:])) },
+	})
 }
 
 // TestScripts runs one script for each user story in testdata.

@@ -52,6 +52,7 @@ var factories = func() map[string]func() Payload {
 		factory[ApprovalRequested], factory[ApprovalGranted], factory[ApprovalRejected],
 		factory[BundleExported], factory[ChangeApplied], factory[WorktreeRemoved],
 		factory[HoldPlaced], factory[HoldReleased], factory[RunPruned],
+		factory[KeyRotated], factory[KeyRevoked],
 	} {
 		byType[f().Type()] = f
 	}

@@ -51,6 +51,18 @@ type RunPruned struct {
 	Head   chain.Hash `json:"head"`
 }
 
+// KeyRotated says that Key signs from now on. Both are fingerprints.
+type KeyRotated struct {
+	Key      string `json:"key"`
+	Previous string `json:"previous,omitempty"`
+}
+
+// KeyRevoked says that signatures by the key with this fingerprint no longer count.
+type KeyRevoked struct {
+	Key    string `json:"key"`
+	Reason string `json:"reason,omitempty"`
+}
+
 // Type implements [Payload].
 func (*BundleExported) Type() string  { return "bundle.exported" }
 func (*ChangeApplied) Type() string   { return "change.applied" }
@@ -58,3 +70,5 @@ func (*WorktreeRemoved) Type() string { return "worktree.removed" }
 func (*HoldPlaced) Type() string      { return "hold.placed" }
 func (*HoldReleased) Type() string    { return "hold.released" }
 func (*RunPruned) Type() string       { return "run.pruned" }
+func (*KeyRotated) Type() string      { return "key.rotated" }
+func (*KeyRevoked) Type() string      { return "key.revoked" }

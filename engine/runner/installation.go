@@ -6,15 +6,27 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/docket/engine"
 	"example.com/docket/engine/event"
 	"example.com/docket/ledger"
 	"example.com/docket/ledger/chain"
 	"example.com/docket/policy/redact"
+	"github.com/go-json-experiment/json"
 )
 
 // Note records, on the installation's own chain, something done about a run.
 func (h *Home) Note(p event.Payload) error {
 	return h.noteWith(p, func(*ledger.Tx) error { return nil })
+}
+
+// NoteExport records an export, and enters its leaf in the log of runs.
+func (h *Home) NoteExport(leaf engine.Leaf) error {
+	body, err := json.Marshal(leaf)
+	if err != nil {
+		return fmt.Errorf("encode leaf: %w", err)
+	}
+	p := &event.BundleExported{Run: leaf.Run, Events: leaf.Events, Head: leaf.Head, Key: leaf.Key}
+	return h.noteWith(p, func(tx *ledger.Tx) error { return tx.AddLeaf(body) })
 }
 
 // noteWith records p in one commit with whatever also writes.

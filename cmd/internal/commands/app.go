@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"os"
 	"os/user"
-	"path/filepath"
 	"strconv"
 
+	"example.com/docket/cmd/internal/host"
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/engine"
 	"example.com/docket/engine/event"
@@ -31,28 +31,15 @@ func (a *app) close() {
 
 // settings finds the installation, without touching it.
 func settings() (runner.Settings, error) {
-	dir, err := userDir("XDG_STATE_HOME", ".local/state")
-	if home := os.Getenv("DOCKET_HOME"); home != "" {
-		dir, err = filepath.Abs(home)
-	}
+	dir, err := host.Home()
 	if err != nil {
 		return runner.Settings{}, usageError("set DOCKET_HOME to a folder for Docket's ledger", "no home for Docket: %v", err)
 	}
-	s := runner.Settings{Dir: dir, Actor: actor(), Version: version(), Job: job()}
-	if config, err := configDir(); err == nil {
+	s := runner.Settings{Dir: dir, Actor: actor(), Version: host.Version(), Job: job()}
+	if config, err := host.ConfigDir(); err == nil {
 		s.Private = []string{config}
 	}
 	return s, nil
-}
-
-func configDir() (string, error) { return userDir("XDG_CONFIG_HOME", ".config") }
-
-func userDir(variable, fallback string) (string, error) {
-	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
-		return filepath.Join(dir, "docket"), nil
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, fallback, "docket"), err
 }
 
 // actor names the user in the events that they cause. It is only their word.

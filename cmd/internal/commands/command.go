@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"example.com/docket/cmd/internal/host"
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/missions/document"
 	"github.com/urfave/cli/v3"
@@ -109,7 +110,7 @@ func (a *app) chooseSubcommand(_ context.Context, cmd *cli.Command) error {
 	case cmd != cmd.Root():
 		return usageError("add one of: "+strings.Join(names, ", "), "%s needs a subcommand", cmd.FullName())
 	case cmd.Bool("version"):
-		a.report, a.answered = versionReport{Version: version()}, true
+		a.report, a.answered = versionReport{Version: host.Version()}, true
 	default:
 		a.printHelp(cmd.Writer, "", cmd)
 	}

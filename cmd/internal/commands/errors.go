@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"example.com/docket/cmd/internal/outcome"
+	"example.com/docket/cmd/internal/verifier"
 	"example.com/docket/engine/runner"
 	"example.com/docket/missions/document"
 	"example.com/docket/policy/redact"
@@ -28,7 +29,7 @@ func classify(ctx context.Context, err error) *outcome.Error {
 	if err == nil {
 		return nil
 	}
-	if e, ok := errors.AsType[*outcome.Error](err); ok {
+	if e := verifier.Classify(err); e != nil {
 		return e
 	}
 	if p, ok := errors.AsType[*runner.Problem](err); ok {

@@ -41,7 +41,13 @@ func groups() []group {
 			diffCommand(),
 			outputsCommand(),
 		}},
-		{"Prove", []command{}},
+		{"Prove", []command{
+			exportCommand(),
+			verifyCommand(),
+			countersignCommand(),
+			checkpointCommand(),
+			keysCommand(),
+		}},
 	}
 }
 
