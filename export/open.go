@@ -74,7 +74,11 @@ func (b *Bundle) verify(trust *Trust, visit func(event.Event)) error {
 	if err := cmp.Or(needHead(h.head, &signed.Predicate), signed.needSubject(eventsEntry, events)); err != nil {
 		return err
 	}
-	patch, err := u.copy(io.Discard, b.patch)
+	if err := u.open(b.patch); err != nil {
+		return err
+	}
+	contradiction, err := h.changed.check(u, &h.state)
+	patch := u.digest()
 	if err := cmp.Or(err, signed.needSubject(patchEntry, patch)); err != nil {
 		return err
 	}
@@ -84,7 +88,7 @@ func (b *Bundle) verify(trust *Trust, visit func(event.Event)) error {
 	if h.refusal != nil {
 		b.Verdict, b.refusal = unlawful(h.refusal), h.refusal
 	} else {
-		if err := cmp.Or(agree(signed, describe(&h.state, events, patch, nil)), b.checkPatch(&h.state)); err != nil {
+		if err := cmp.Or(agree(signed, describe(&h.state, events, patch, nil)), b.patch.fault(contradiction)); err != nil {
 			return err
 		}
 		b.Verdict, b.State, b.Statement = sound(&h.state), &h.state, signed
@@ -93,13 +97,6 @@ func (b *Bundle) verify(trust *Trust, visit func(event.Event)) error {
 		b.Notes = append(b.Notes, "withheld: "+count(n, "transcript")+", known only by SHA-256 and size")
 	}
 	b.signed.conclude(&b.Verdict)
-	return nil
-}
-
-func (b *Bundle) checkPatch(s *engine.State) error {
-	if (b.patch.size == 0) != (s.Tree == s.Opened.BaseTree) {
-		return b.patch.fault(errors.New("it must be empty exactly when the result is the base's tree"))
-	}
 	return nil
 }
 
@@ -172,9 +169,10 @@ func (a *archive) sortEntries(u *unpacker, folder string, other func(*entry) err
 
 // A history is what an intact chain says.
 type history struct {
-	state engine.State
-	head  chain.Head
-	blobs blobSet
+	state   engine.State
+	head    chain.Head
+	blobs   blobSet
+	changed changedPaths
 	// refusal is the first event that the engine would not allow.
 	refusal error
 	// opaque means that some event could not be decoded, and may name more blobs.
@@ -185,6 +183,7 @@ type history struct {
 func readHistory(lines iter.Seq2[[]byte, error], visit func(event.Event)) (*history, error) {
 	h := new(history)
 	err := engine.Replay(&h.state, lines, func(e event.Event) {
+		h.changed.add(&h.state, e)
 		if h.blobs.add(e); visit != nil {
 			visit(e)
 		}
