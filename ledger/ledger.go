@@ -23,6 +23,9 @@ import (
 
 const fileName = "ledger.db"
 
+// MaxIdleReaders is how many goroutines can read at once without opening a connection each time.
+const MaxIdleReaders = 8
+
 // A Ledger is safe for concurrent use.
 type Ledger struct {
 	dir string
@@ -57,6 +60,7 @@ func OpenExisting(dir string) (*Ledger, error) {
 	if err != nil {
 		return nil, fault("open "+path, err)
 	}
+	db.SetMaxIdleConns(MaxIdleReaders)
 	l := &Ledger{dir: dir, db: db}
 	if err := l.upgrade(); err != nil {
 		return nil, errors.Join(fault("open "+path, err), db.Close())

@@ -56,7 +56,7 @@ func (r *session) openBoxFor(task engine.Task) error {
 		Tree: ws.Path(), SeenAt: s.Opened.Repository.Path, ReadOnly: kind.readOnly, Network: kind.network,
 		Scratch: r.scratchDir(),
 		// Checks have their own caches, where no step can plant a passing result.
-		Cache: filepath.Join(h.Dir, "caches", s.Opened.Repository.ID, string(s.Stage)),
+		Cache: h.cacheDir(s.Opened.Repository.ID, s.Stage),
 		Read:  ws.Readable(),
 		Hide:  append([]string{h.Dir}, h.Private...),
 	}

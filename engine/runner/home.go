@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"example.com/docket/engine"
+	"example.com/docket/engine/event"
 	"example.com/docket/ledger"
 	"example.com/docket/missions"
 	"example.com/docket/worktree"
@@ -38,9 +39,12 @@ type Settings struct {
 //	repositories/ID/       the recorded trees of one repository
 //	worktrees/RUN/         the run's files and scratch space
 //	caches/ID/STAGE/       tool caches for one repository's steps, or its checks
+//	saved/                 patches of edits that cleanup found
 type Home struct {
 	Settings
 	Ledger *ledger.Ledger
+	// Stopped, if set, is told when a commit of this process stops a run.
+	Stopped func(engine.Summary)
 
 	now    func() time.Time
 	update func(func(*ledger.Tx) error) error
@@ -83,6 +87,10 @@ func (h *Home) Store(ctx context.Context, s *engine.State) (*worktree.Store, err
 
 func (h *Home) storeDir(repository string) string {
 	return filepath.Join(h.Dir, "repositories", repository)
+}
+
+func (h *Home) cacheDir(repository string, stage event.Stage) string {
+	return filepath.Join(h.Dir, "caches", repository, string(stage))
 }
 
 func (h *Home) runDir(run string) string { return filepath.Join(h.Dir, "worktrees", run) }

@@ -74,10 +74,12 @@ func (h *Home) Resolve(name string) (string, error) {
 	return "", badInput("run_ambiguous", "give more of the id", "%q starts several runs: %s", name, strings.Join(runs, ", "))
 }
 
+func isRunID(name string) bool { return len(name) == engine.RunIDLength && chain.IsHex(name) }
+
 // missing tells a run that never was from one that was pruned, or lost.
 func (h *Home) missing(name string) error {
 	notFound := badInput("run_not_found", "`docket runs` lists them", "there is no run %q", name)
-	if len(name) != engine.RunIDLength || !chain.IsHex(name) {
+	if !isRunID(name) {
 		return notFound
 	}
 	err := h.Notes(func(e event.Event) {
@@ -107,17 +109,23 @@ func (h *Home) fold(run string, visit func(event.Event)) (*ledger.Chain, *engine
 	if err != nil {
 		return nil, nil, err
 	}
+	s, err := h.foldChain(c, visit)
+	return c, s, err
+}
+
+func (h *Home) foldChain(c *ledger.Chain, visit func(event.Event)) (*engine.State, error) {
 	s := new(engine.State)
-	if err = engine.Replay(s, c.Lines(h.Ledger, 0), visit); err == nil {
+	err := engine.Replay(s, c.Lines(h.Ledger, 0), visit)
+	if err == nil {
 		err = h.Ledger.CheckKeptHead(c)
 	}
-	if err == nil && s.Run != run {
+	if err == nil && s.Run != c.Run {
 		err = &chain.Error{Seq: 1, Reason: "it does not open this run"}
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("run %s: %w", run, err)
+		return nil, fmt.Errorf("run %s: %w", c.Run, err)
 	}
-	return c, s, nil
+	return s, nil
 }
 
 // A Filter narrows a listing. Empty fields match everything.
@@ -179,7 +187,7 @@ func (h *Home) viewListed(listed ledger.Listed) (View, error) {
 	if listed.Summary != nil && json.Unmarshal(listed.Summary, &summary) == nil {
 		return h.View(summary), nil
 	}
-	s, err := h.Load(listed.Chain.Run, nil)
+	s, err := h.foldChain(listed.Chain, nil)
 	if IsDamage(err) {
 		err = &DamagedRun{Run: listed.Chain.Run, Err: err}
 	}

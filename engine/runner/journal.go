@@ -60,7 +60,7 @@ type batch struct {
 // commit folds the chain's new tail, lets fn record events after it, and makes
 // them durable together. The ledger is locked throughout, so fn must be quick.
 func (j *journal) commit(fn func(*batch) error) error {
-	b := &batch{journal: j}
+	b, stopped := &batch{journal: j}, false
 	err := j.home.update(func(tx *ledger.Tx) error {
 		s := j.state
 		if s.Opened != nil {
@@ -73,7 +73,8 @@ func (j *journal) commit(fn func(*batch) error) error {
 		if err := fn(b); err != nil || s.Head.Seq == seq && !b.stopping {
 			return err
 		}
-		return b.project(seq == 0 || b.stopping || s.Status != status && s.Status != engine.Running)
+		stopped = s.Status != status && s.Status != engine.Running
+		return b.project(seq == 0 || b.stopping || stopped)
 	})
 	if err != nil {
 		return err
@@ -82,6 +83,9 @@ func (j *journal) commit(fn func(*batch) error) error {
 		for _, e := range b.events {
 			j.watch(e)
 		}
+	}
+	if stopped && j.home.Stopped != nil {
+		j.home.Stopped(j.state.Summary())
 	}
 	return nil
 }

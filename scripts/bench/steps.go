@@ -73,8 +73,8 @@ func writingSteps(b *bench) {
 	floor := func() (total time.Duration) {
 		for i := range steps {
 			check(os.WriteFile(filepath.Join(repo, "counter"), fmt.Append(nil, time.Now(), i), 0o644))
-			total += b.run(repo, "git", "-c", "core.fsync=objects", "add", "-A").wall
-			total += b.run(repo, "git", "-c", "core.fsync=objects", "write-tree").wall
+			total += b.run(repo, "git", "-c", "core.fsync=objects,pack-metadata,reference", "add", "-A").wall
+			total += b.run(repo, "git", "-c", "core.fsync=objects,pack-metadata,reference", "write-tree").wall
 		}
 		return total / steps
 	}

@@ -70,6 +70,11 @@ func answer(ctx context.Context, c *call, granted bool) (outcome.Report, error) 
 	if reply.Signature, err = c.signature(statement); err != nil {
 		return nil, err
 	}
+	_, notify, err := c.notifyingHome(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer notify()
 	if s, err = h.Answer(s.Run, reply); err != nil {
 		return nil, err
 	}

@@ -48,6 +48,7 @@ func (a *app) root() *cli.Command {
 		flags: []cli.Flag{
 			switchFlag("json", "print one JSON envelope"),
 			switchFlag("ndjson", "stream JSON lines"),
+			textFlag("config", "read `FILE` in place of the project's docket.toml"),
 			&cli.BoolFlag{Name: "version", Usage: "print the version", Local: true, HideDefault: true},
 		},
 	})
@@ -135,7 +136,8 @@ func checkArguments(cmd *cli.Command) error {
 func badFlag(_ context.Context, cmd *cli.Command, err error, _ bool) error {
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if !unknown {
-		return misuse(cmd, nil, "", "", "%s", strings.Replace(err.Error(), "can't duplicate this flag", "it was given twice", 1))
+		plainer := strings.NewReplacer("can't duplicate this flag", "it was given twice", "for flag -", "for --")
+		return misuse(cmd, nil, "", "", "%s", plainer.Replace(err.Error()))
 	}
 	var names []string
 	for _, f := range append(cmd.VisibleFlags(), cmd.Root().VisibleFlags()...) {

@@ -18,6 +18,8 @@ func groups() []group {
 		{"Start", []command{
 			initCommand(),
 			checkCommand(),
+			trustCommand(),
+			doctorCommand(),
 			schemaCommand(),
 		}},
 		{"Run", []command{
@@ -34,8 +36,16 @@ func groups() []group {
 			forkCommand(),
 			rebaseCommand(),
 		}},
+		{"Keep house", []command{
+			cleanupCommand(),
+			pruneCommand(),
+			holdCommand(),
+			rebuildCommand(),
+			backupCommand(),
+		}},
 		{"Inspect", []command{
 			runsCommand(),
+			statsCommand(),
 			showCommand(),
 			eventsCommand(),
 			diffCommand(),

@@ -48,7 +48,7 @@ func stateWord(s engine.Status) text.Styled {
 }
 
 func (r runReport) Print(p *text.Printer) {
-	p.Line("\nRun %s %s after %s.", r.Run, stateWord(r.State), text.Duration(r.DurationMS))
+	p.Line("\nRun %s is %s (%s, %s).", r.Run, stateWord(r.State), text.Count(r.Attempts, "attempt"), text.Duration(r.DurationMS))
 	r.printResult(p)
 }
 

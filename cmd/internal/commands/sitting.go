@@ -40,10 +40,11 @@ type turn func(*runner.Home, runner.Resumption) (*engine.State, error)
 
 // sit takes the first turn, and at a terminal as many more as the person's answers allow.
 func (c *call) sit(ctx context.Context, o runner.Resumption, take turn) (outcome.Report, error) {
-	h, err := c.createHome()
+	h, notify, err := c.notifyingHome(ctx)
 	if err != nil {
 		return nil, err
 	}
+	defer notify()
 	// Losing the reader of its progress must not stop a run halfway.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	for {

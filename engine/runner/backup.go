@@ -1,0 +1,77 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"example.com/docket/worktree"
+)
+
+// Backup makes the new folder dir an installation of its own, with the ledger, the
+// recorded trees and whatever copyMore adds. It is consistent while runs are live.
+func (h *Home) Backup(ctx context.Context, dir string, copyMore func(dir string) error) error {
+	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return badInput("backup_exists", "name a folder that does not exist yet", "%s is in the way of the backup", dir)
+	}
+	l, err := h.lockHousekeeping()
+	if err != nil {
+		return err
+	}
+	defer l.release()
+	// Built aside, so that half a backup never has a backup's name.
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return err
+	}
+	draft, err := os.MkdirTemp(filepath.Dir(dir), filepath.Base(dir)+".partial")
+	if err != nil {
+		return err
+	}
+	defer worktree.RemoveAll(draft) //nolint:errcheck // it is gone if all went well
+	// The ledger goes first: a tree is stored before an event names it.
+	if err := errors.Join(h.Ledger.CopyTo(draft), h.copyStores(ctx, draft), copyMore(draft)); err != nil {
+		return fmt.Errorf("back up to %s: %w", dir, err)
+	}
+	_ = os.Remove(dir) // if it was there, it was empty
+	if err := os.Rename(draft, dir); err != nil {
+		return err
+	}
+	parent, err := os.Open(filepath.Dir(dir))
+	if err != nil {
+		return err
+	}
+	return errors.Join(parent.Sync(), parent.Close())
+}
+
+func (h *Home) copyStores(ctx context.Context, to string) error {
+	ids, err := folderNames(h.storeDir(""))
+	if err != nil {
+		return err
+	}
+	target := Home{Settings: Settings{Dir: to}}
+	for _, id := range ids {
+		store, err := worktree.OpenStore(ctx, h.storeDir(id), nil)
+		if err == nil {
+			err = errors.Join(makeDirs(target.storeDir("")), store.CopyTo(ctx, target.storeDir(id)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// folderNames lists a folder, which need not exist.
+func folderNames(dir string) (names []string, err error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, err
+}
