@@ -27,6 +27,8 @@ type Summary struct {
 	Opened     time.Time          `json:"opened"`
 	Updated    time.Time          `json:"updated"`
 	DurationMS int64              `json:"duration_ms"`
+	// Tokens counts those of models. Commands, writes and approvals spend none.
+	Tokens int64 `json:"tokens"`
 	Attempts   int                `json:"attempts"`
 	Repairs    int                `json:"repairs"`
 	CanRepair  bool               `json:"can_repair,omitzero"`

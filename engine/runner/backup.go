@@ -12,8 +12,8 @@ import (
 )
 
 // Backup makes the new folder dir an installation of its own, with the ledger, the
-// recorded trees and whatever copyMore adds. It is consistent while runs are live.
-func (h *Home) Backup(ctx context.Context, dir string, copyMore func(dir string) error) error {
+// recorded trees, the keys and saved edits. It is consistent while runs are live.
+func (h *Home) Backup(ctx context.Context, dir string) error {
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return badInput("backup_exists", "name a folder that does not exist yet", "%s is in the way of the backup", dir)
 	}
@@ -32,7 +32,7 @@ func (h *Home) Backup(ctx context.Context, dir string, copyMore func(dir string)
 	}
 	defer worktree.RemoveAll(draft) //nolint:errcheck // it is gone if all went well
 	// The ledger goes first: a tree is stored before an event names it.
-	if err := errors.Join(h.Ledger.CopyTo(draft), h.copyStores(ctx, draft), copyMore(draft)); err != nil {
+	if err := errors.Join(h.Ledger.CopyTo(draft), h.copyStores(ctx, draft), h.copyFolder("keys", draft), h.copyFolder("saved", draft)); err != nil {
 		return fmt.Errorf("back up to %s: %w", dir, err)
 	}
 	_ = os.Remove(dir) // if it was there, it was empty
@@ -62,6 +62,32 @@ func (h *Home) copyStores(ctx context.Context, to string) error {
 		}
 	}
 	return nil
+}
+
+// copyFolder copies a folder of small files, for the owner alone.
+func (h *Home) copyFolder(name, to string) error {
+	err := fs.WalkDir(os.DirFS(h.Dir), name, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if entry.IsDir() {
+			return makeDirs(filepath.Join(to, path))
+		}
+		content, err := os.ReadFile(filepath.Join(h.Dir, path))
+		if err != nil {
+			return err
+		}
+		f, err := os.OpenFile(filepath.Join(to, path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = f.Write(content)
+		return errors.Join(err, f.Sync(), f.Close())
+	})
+	if _, missing := os.Lstat(filepath.Join(h.Dir, name)); errors.Is(missing, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // folderNames lists a folder, which need not exist.

@@ -159,7 +159,7 @@ func (dec *decoder) decodeNumber(v *value, out reflect.Value) {
 		out.SetInt(n)
 		return
 	}
-	switch span, err := parseDuration(v.text); {
+	switch span, err := ParseDuration(v.text); {
 	case err != nil:
 		dec.refuse(v, "is not a duration: "+Show(v.text), `write a number and a unit (ms, s, m, h or d), such as "30s" or "1h30m"`)
 	case span < time.Millisecond || span > MaxDuration:
@@ -169,8 +169,8 @@ func (dec *decoder) decodeNumber(v *value, out reflect.Value) {
 	}
 }
 
-// parseDuration adds days to the units of time.ParseDuration.
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration adds days to the units of time.ParseDuration.
+func ParseDuration(s string) (time.Duration, error) {
 	days, rest, found := strings.Cut(s, "d")
 	if !found {
 		return time.ParseDuration(s)
