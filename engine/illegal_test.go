@@ -64,7 +64,9 @@ func toSignOff(m *sim) *event.ApprovalGranted {
 	return upTo[*event.ApprovalGranted](m)
 }
 
-func changed(p *event.AttemptFinished, c event.Change) { p.Tree, p.Changes = treeID(2), []event.Change{c} }
+func changed(p *event.AttemptFinished, c event.Change) {
+	p.Tree, p.Changes = treeID(2), []event.Change{c}
+}
 
 func TestApplyRefuses(t *testing.T) {
 	type (

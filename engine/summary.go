@@ -28,13 +28,13 @@ type Summary struct {
 	Updated    time.Time          `json:"updated"`
 	DurationMS int64              `json:"duration_ms"`
 	// Tokens counts those of models. Commands, writes and approvals spend none.
-	Tokens int64 `json:"tokens"`
-	Attempts   int                `json:"attempts"`
-	Repairs    int                `json:"repairs"`
-	CanRepair  bool               `json:"can_repair,omitzero"`
-	Question   *Question          `json:"question,omitzero"`
-	Unsettled  []string           `json:"unsettled,omitempty"`
-	Cancelled  *Cancellation      `json:"cancelled,omitzero"`
+	Tokens    int64         `json:"tokens"`
+	Attempts  int           `json:"attempts"`
+	Repairs   int           `json:"repairs"`
+	CanRepair bool          `json:"can_repair,omitzero"`
+	Question  *Question     `json:"question,omitzero"`
+	Unsettled []string      `json:"unsettled,omitempty"`
+	Cancelled *Cancellation `json:"cancelled,omitzero"`
 }
 
 // Summary folds an opened run down to one row.

@@ -77,7 +77,7 @@ func (l *Ledger) CopyTo(dir string) error {
 // Check returns what is wrong with the database's pages and guards.
 func (l *Ledger) Check() (problems []string, err error) {
 	for line, err := range column[string](l, `
-		SELECT quick_check FROM pragma_quick_check(5) WHERE quick_check != 'ok'
+		SELECT quick_check FROM pragma_quick_check WHERE quick_check != 'ok'
 		UNION ALL
 		SELECT 'the trigger ' || value || ' is missing'
 		FROM json_each('["events_never_change", "events_never_go", "events_only_follow"]')

@@ -172,7 +172,10 @@ func TestACrashInPlaceSparesThePersonsFiles(t *testing.T) {
 	s := newSite(t, `workspace = "in-place"
 policy = { commands = [["sh", "-c", "*"]], write = ["log"] }
 steps = [{ name = "slow", repeatable = true, run = ["sh", "-c", "echo once >> log; test $DOCKET_ATTEMPT = 2 || sleep 600"] }]`)
-	read := func(name string) string { content, _ := os.ReadFile(filepath.Join(s.repo, name)); return string(content) }
+	read := func(name string) string {
+		content, _ := os.ReadFile(filepath.Join(s.repo, name))
+		return string(content)
+	}
 	runner, _ := s.background("docket", "run", "--approve")
 	s.eventually("the write", func() bool { return read("log") != "" })
 	_, _ = runner.Process.Kill(), runner.Wait()

@@ -95,7 +95,7 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv(args[0], jsonField(ts, args[1]))
 }
 
-// jsonField follows keys and indexes. A last "#" counts a list.
+// jsonField follows keys and indexes. A last "#", quoted, counts a list.
 func jsonField(ts *testscript.TestScript, path string) string {
 	var value any
 	decoder := json.NewDecoder(strings.NewReader(ts.ReadFile("stdout")))

@@ -57,8 +57,8 @@ func (r *session) openBoxFor(task engine.Task) error {
 		Scratch: r.scratchDir(),
 		// Checks have their own caches, where no step can plant a passing result.
 		Cache: h.cacheDir(s.Opened.Repository.ID, s.Stage),
-		Read:  ws.Readable(),
-		Hide:  append([]string{h.Dir}, h.Private...),
+		Read:  ws.Readable(), Write: ws.Writable(),
+		Hide: append([]string{h.Dir}, h.Private...),
 	}
 	granted, err := r.grantedPaths(spec.Hide)
 	if err != nil {

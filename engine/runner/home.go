@@ -24,7 +24,7 @@ import (
 type Settings struct {
 	// Dir is the absolute path of DOCKET_HOME.
 	Dir string
-	// Private lists other folders that no command may see.
+	// Private lists other paths that no command may see.
 	Private []string
 	// Actor is the user's name, for the events that they cause.
 	Actor string

@@ -25,7 +25,7 @@ func (r *session) workspace(stage event.Stage) *worktree.Workspace {
 			Run: s.Run, Dir: dir, Base: worktree.Commit{ID: s.Opened.Base, Tree: s.Opened.BaseTree},
 			Source: r.source, InPlace: inPlace, Carry: s.Plan.Carry, Own: r.ownFiles(),
 		}
-		if r.mechanism.Mounts() {
+		if r.mechanism.CanShowAt(s.Opened.Repository.Path, r.home.Dir) {
 			c.SeenAt = s.Opened.Repository.Path
 		}
 		r.workspaces[dir] = r.store.Workspace(c)

@@ -36,6 +36,8 @@ type Spec struct {
 	Cache string
 	// Read lists more read-only host paths. Missing ones are skipped.
 	Read []string
+	// Write lists more writable host folders.
+	Write []string
 	// Hide lists paths that are never visible, except that Tree, Scratch,
 	// Cache and a Read path may lie inside one.
 	Hide []string

@@ -12,7 +12,7 @@ import (
 // folders for it.
 func (m Mechanism) prepare(spec Spec) (setup, error) {
 	spec.SeenAt = cmp.Or(spec.SeenAt, spec.Tree)
-	for _, path := range slices.Concat([]string{spec.Tree, spec.SeenAt, spec.Scratch, spec.Cache}, spec.Read, spec.Hide) {
+	for _, path := range slices.Concat([]string{spec.Tree, spec.SeenAt, spec.Scratch, spec.Cache}, spec.Read, spec.Write, spec.Hide) {
 		if !filepath.IsAbs(path) {
 			return setup{}, fmt.Errorf("path %q is not absolute", path)
 		}
@@ -82,6 +82,9 @@ func (m Mechanism) view(spec Spec, dir string, tools toolchains) (view, error) {
 	if m.Mounts() {
 		// As a mount point, the source of /tmp cannot be swapped for a link.
 		err = errors.Join(err, b.place(temp, temp, writable), b.place(temp, "/tmp", writable))
+	}
+	for _, path := range spec.Write {
+		err = errors.Join(err, b.place(path, b.resolve(path), treeAccess))
 	}
 	err = errors.Join(err, b.place(spec.Tree, dir, treeAccess))
 	for _, overlay := range spec.Overlays {

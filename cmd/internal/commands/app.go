@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"os/user"
+	"path/filepath"
 	"strconv"
 
 	"example.com/docket/cmd/internal/host"
@@ -11,6 +12,7 @@ import (
 	"example.com/docket/engine"
 	"example.com/docket/engine/event"
 	"example.com/docket/engine/runner"
+	"example.com/docket/export/keys"
 )
 
 // An app is what one invocation's commands share.
@@ -39,7 +41,11 @@ func settings() (runner.Settings, error) {
 	if config, err := host.ConfigDir(); err == nil {
 		s.Private = []string{config}
 	}
-	return s, nil
+	if key := os.Getenv(keys.PrivateKeyFileVariable); key != "" {
+		key, err = filepath.Abs(key)
+		s.Private = append(s.Private, key)
+	}
+	return s, err
 }
 
 // actor names the user in the events that they cause. It is only their word.

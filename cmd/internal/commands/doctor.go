@@ -11,6 +11,7 @@ import (
 	"example.com/docket/cmd/internal/text"
 	"example.com/docket/engine"
 	"example.com/docket/engine/runner"
+	"example.com/docket/export/keys"
 	"example.com/docket/policy/sandbox"
 	"example.com/docket/worktree"
 	"github.com/urfave/cli/v3"
@@ -185,4 +186,17 @@ func (r *doctorReport) Print(p *text.Printer) {
 		p.Line("%s %-10s %s", marks[f.Status], f.Name, f.Detail)
 		p.Block(strings.Repeat(" ", 13), f.Hint)
 	}
+}
+
+func (r *doctorReport) examineKeys(home string) {
+	records, err := keys.In(home).List()
+	switch {
+	case r.failed("keys", err):
+	case len(records) == 0 || !records[0].Current:
+		r.add("keys", healthy, "", "none yet; the first export makes one")
+	default:
+		r.add("keys", healthy, "", "bundles are signed by %s", records[0].Fingerprint)
+	}
+	_, err = keys.Secrets()
+	r.failed("keys", err)
 }

@@ -16,6 +16,7 @@ import (
 func groups() []group {
 	return []group{
 		{"Start", []command{
+			demoCommand(),
 			initCommand(),
 			checkCommand(),
 			trustCommand(),

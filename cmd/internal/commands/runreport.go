@@ -20,7 +20,7 @@ type briefReport struct{ runner.View }
 func brief(h *runner.Home, s *engine.State) briefReport { return briefReport{h.View(s.Summary())} }
 
 func (r briefReport) Print(p *text.Printer) {
-	p.Line("Run %s is %s.", r.Run, stateWord(r.State))
+	p.Line("Run %s: %s.", r.Run, stateWord(r.State))
 }
 
 // A runReport ends a sitting: the change, the checks and the next command.
@@ -48,7 +48,7 @@ func stateWord(s engine.Status) text.Styled {
 }
 
 func (r runReport) Print(p *text.Printer) {
-	p.Line("\nRun %s is %s (%s, %s).", r.Run, stateWord(r.State), text.Count(r.Attempts, "attempt"), text.Duration(r.DurationMS))
+	p.Line("\nRun %s: %s (%s, %s).", r.Run, stateWord(r.State), text.Count(r.Attempts, "attempt"), text.Duration(r.DurationMS))
 	r.printResult(p)
 }
 

@@ -98,7 +98,7 @@ func stepRows(s *engine.State, history *engine.History, status engine.Status) []
 }
 
 func (r showReport) Print(p *text.Printer) {
-	p.Line("Run %s of %s is %s.", r.Run, text.Bold.Of(r.Name), stateWord(r.State))
+	p.Line("Run %s of %s: %s.", r.Run, text.Bold.Of(r.Name), stateWord(r.State))
 	p.Block("", r.Goal)
 	p.Line("")
 	p.Table("  ", r.facts())

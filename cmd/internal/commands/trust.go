@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"example.com/docket/cmd/internal/config"
+	"example.com/docket/cmd/internal/host"
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/cmd/internal/text"
 	"example.com/docket/ledger/chain"
@@ -63,7 +64,7 @@ func readConfig(name string) (path string, data []byte, err error) {
 func (c *call) config(ctx context.Context) (*config.Config, error) {
 	merged := config.Default()
 	user := ""
-	if dir, err := configDir(); err == nil {
+	if dir, err := host.ConfigDir(); err == nil {
 		user = filepath.Join(dir, config.FileName)
 	}
 	project, named := c.String("config"), c.IsSet("config")
