@@ -1,8 +1,9 @@
 // Package worktree is all of Docket's dealings with git.
 //
-// A Source is the user's repository, which only ApplyBranch and ApplyFiles
-// write. A Store is Docket's own git directory for that repository; it holds
-// every recorded tree. A Workspace is the files on which one run works.
+// A Source is the user's repository, which only ApplyBranch, ApplyFiles and
+// StoreEvidence write; a History reads one for the gate. A Store is Docket's own
+// git directory for that repository, and holds every recorded tree. A Workspace
+// is the files on which one run works.
 //
 // Git converts, ignores, compares and checks out. Finding what changed is done
 // here, from file status alone, so that nothing a step can write hides an edit.

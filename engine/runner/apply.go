@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 
 	"example.com/docket/engine"
@@ -32,11 +33,7 @@ func (h *Home) Apply(ctx context.Context, s *engine.State, to Delivery) (*event.
 		return nil, problem(kind, "run_not_completed", fmt.Sprintf("`docket diff %s` shows its change so far", s.Run),
 			"only a completed run can be applied, and %s is %s", s.Run, h.View(s.Summary()).State)
 	}
-	source, err := worktree.Find(ctx, cmp.Or(to.Repo, s.Opened.Repository.Path))
-	if err != nil {
-		return nil, err
-	}
-	store, err := h.Store(ctx, s)
+	source, store, err := h.ends(ctx, s, to)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +53,25 @@ func (h *Home) Apply(ctx context.Context, s *engine.State, to Delivery) (*event.
 		return nil, err
 	}
 	return applied, h.Note(applied)
+}
+
+// StoreEvidence puts a run's bundle into its repository, and returns the ref.
+func (h *Home) StoreEvidence(ctx context.Context, s *engine.State, to Delivery, bundle io.Reader) (string, error) {
+	source, store, err := h.ends(ctx, s, to)
+	if err != nil {
+		return "", err
+	}
+	return store.StoreEvidence(ctx, source, s.Run, s.Opened.BaseTree, s.Tree, bundle)
+}
+
+// ends returns where a delivery goes, and where it comes from.
+func (h *Home) ends(ctx context.Context, s *engine.State, to Delivery) (*worktree.Source, *worktree.Store, error) {
+	source, err := worktree.Find(ctx, cmp.Or(to.Repo, s.Opened.Repository.Path))
+	if err != nil {
+		return nil, nil, err
+	}
+	store, err := h.Store(ctx, s)
+	return source, store, err
 }
 
 func commitMessage(s *engine.State) string {

@@ -51,10 +51,12 @@ func groups() []group {
 			eventsCommand(),
 			diffCommand(),
 			outputsCommand(),
+			reportCommand(),
 		}},
 		{"Prove", []command{
 			exportCommand(),
 			verifyCommand(),
+			gateCommand(),
 			countersignCommand(),
 			checkpointCommand(),
 			keysCommand(),
