@@ -40,12 +40,18 @@ func (s *State) apply(e event.Event) error {
 		return fmt.Errorf("the run is already %s", s.Status)
 	case e.Time.Before(s.UpdatedAt):
 		return errors.New("it is dated before the event that it follows")
+	case s.Opened.Kind == event.Observed:
+		return s.observe(e)
 	}
 	switch p := e.Data.(type) {
 	case *event.AttemptStarted:
 		return s.startAttempt(p)
 	case *event.AttemptFinished:
 		return s.finishAttempt(p)
+	case *event.EffectStarted:
+		return s.startEffect(p)
+	case *event.EffectFinished:
+		return s.finishEffect(p)
 	case *event.EffectRefused:
 		return s.refuseEffect(p)
 	case *event.SettlementRequested:

@@ -42,16 +42,8 @@ func (s *State) Permit(t Task, effect *event.Effect) *event.Failure {
 		}
 		return s.overWriteBudget(t, int64(len(step.Write.Content)))
 	}
-	for _, path := range rules.Pins(effect.Command) {
-		switch found := effect.Scripts[path]; found {
-		case rules.Scripts[path]:
-		case "":
-			return s.Fault(t, event.PolicyViolation, "correct its path in policy.scripts, then start a new run",
-				"denied: the pinned script %s is not a file in the tree", path)
-		default:
-			return s.Fault(t, event.PolicyViolation, "review the script and pin its new SHA-256 in policy.scripts, then start a new run",
-				"denied: %s has SHA-256 %s, not the pinned %s", path, found, rules.Scripts[path])
-		}
+	if r := unpinned(rules, effect.Command, effect.Scripts); r != nil {
+		return s.denial(t, r)
 	}
 	return nil
 }
@@ -70,6 +62,8 @@ func (s *State) Judge(a Attempt, p *event.AttemptFinished) *event.Failure {
 		return s.outOfTime(a.Task)
 	case late:
 		return s.Fault(a.Task, event.Timeout, "if it needs longer, raise its timeout in the mission", "timed out after %s", limit)
+	case len(a.unfinished) > 0:
+		return s.Fault(a.Task, class, "", "ended while its effect %d had no outcome", a.unfinished[0])
 	case p.Signal != "":
 		return s.Fault(a.Task, class, "", "failed: %s was ended by %s", policy.Quote(step.Run), p.Signal)
 	case (p.ExitCode == nil) != (step.Run == nil):

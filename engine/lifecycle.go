@@ -19,16 +19,14 @@ func (s *State) open(e event.Event, p *event.RunOpened) error {
 	switch {
 	case p.Format != event.Format:
 		return fmt.Errorf("unknown evidence format %d", p.Format)
-	case p.Kind != event.Mission:
+	case p.Kind != event.Mission && p.Kind != event.Observed:
 		return fmt.Errorf("unknown kind of run %q", p.Kind)
 	case len(e.Run) != RunIDLength || !chain.IsHex(e.Run):
 		return fmt.Errorf("%q is not a run id", e.Run)
-	case !fs.ValidPath(p.Repository.ID) || p.Repository.ID == "." || strings.Contains(p.Repository.ID, "/"):
-		return fmt.Errorf("%q is not a repository id", p.Repository.ID)
 	case p.Plan.Plan == nil:
 		return errors.New("it has no plan")
 	}
-	if err := firstOf(needObjectID(p.Base), needObjectID(p.BaseTree), needSandbox(p.Sandbox), p.Plan.Validate()); err != nil {
+	if err := firstOf(needBase(p), needSandbox(p.Sandbox), needPlan(p)); err != nil {
 		return err
 	}
 	opened := State{
@@ -36,7 +34,9 @@ func (s *State) open(e event.Event, p *event.RunOpened) error {
 		Status: Running, Tree: p.BaseTree, Sandbox: p.Sandbox,
 		approved: len(p.Plan.Grants()) == 0, steps: newGraph(p.Plan.Steps),
 	}
-	if p.Parent != nil {
+	if p.Kind == event.Observed {
+		opened.Exposure = event.Exposure{Unconfined: true, Network: true, Edited: true}
+	} else if p.Parent != nil {
 		opened.Exposure = p.Parent.Exposure
 		for _, name := range p.Parent.Done {
 			i, ok := opened.steps.index[name]
@@ -48,6 +48,27 @@ func (s *State) open(e event.Event, p *event.RunOpened) error {
 	}
 	opened.steps.recount()
 	*s = opened
+	return nil
+}
+
+// needBase lets only a mission's base be required.
+func needBase(p *event.RunOpened) error {
+	switch id := p.Repository.ID; {
+	case p.Kind != event.Mission && id+p.Base+p.BaseTree == "":
+		return nil
+	case !fs.ValidPath(id) || id == "." || strings.Contains(id, "/"):
+		return fmt.Errorf("%q is not a repository id", id)
+	}
+	return firstOf(needObjectID(p.Base), needObjectID(p.BaseTree))
+}
+
+func needPlan(p *event.RunOpened) error {
+	if p.Kind != event.Observed {
+		return p.Plan.Validate()
+	}
+	if len(p.Plan.Setup)+len(p.Plan.Steps)+len(p.Plan.Checks) > 0 {
+		return errors.New("an observed run has no steps or checks")
+	}
 	return nil
 }
 

@@ -74,6 +74,8 @@ type State struct {
 
 	Attempts int
 	Repairs  int
+	// ToolCalls counts what agents asked for, allowed or not.
+	ToolCalls int
 	// SpentMS is working time. Attempts that overlap count once.
 	SpentMS int64
 	// ChecksPassed counts the checks, in order, that have passed on Tree.
@@ -103,6 +105,10 @@ type Task struct {
 type Attempt struct {
 	Task Task
 	*event.AttemptStarted
+	// Effects counts those that an agent has asked for.
+	Effects int
+
+	unfinished    []int
 	spentBeforeMS int64
 }
 

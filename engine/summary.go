@@ -12,6 +12,7 @@ import (
 type Summary struct {
 	Run        string             `json:"run"`
 	Name       string             `json:"name"`
+	Kind       event.Kind         `json:"kind"`
 	State      Status             `json:"state"`
 	Failure    *event.Failure     `json:"failure"`
 	Base       string             `json:"base"`
@@ -40,7 +41,7 @@ type Summary struct {
 // Summary folds an opened run down to one row.
 func (s *State) Summary() Summary {
 	row := Summary{
-		Run: s.Run, Name: s.Plan.Name, State: s.Status, Failure: s.Failure,
+		Run: s.Run, Name: s.Plan.Name, Kind: s.Opened.Kind, State: s.Status, Failure: s.Failure,
 		Base: s.Opened.Base, Tree: s.Tree, Sandbox: s.Sandbox.Name, Events: s.Head.Seq, Head: s.Head.Hash,
 		Plan: s.Opened.Plan.Digest, Workspace: s.Plan.Workspace, Repository: s.Opened.Repository,
 		Initiator: s.Initiator, Opened: s.OpenedAt, Updated: s.UpdatedAt, DurationMS: s.SpentMS,

@@ -31,6 +31,8 @@ func (c *changedPaths) add(s *engine.State, e event.Event) {
 		if p.Tree == s.Tree {
 			changes = p.Changes
 		}
+	case *event.TreeObserved:
+		changes, c.inexact = p.Changes, c.inexact || p.MoreChanges != 0
 	case *event.ChangeAdopted:
 		changes, c.inexact = p.Changes, c.inexact || p.MoreChanges != 0
 	}

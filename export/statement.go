@@ -96,7 +96,9 @@ func describe(s *engine.State, events, patch chain.Hash, withheld []chain.Hash) 
 	subjects := []Subject{
 		{Name: eventsEntry, Digest: Digest{SHA256: events}},
 		{Name: patchEntry, Digest: Digest{SHA256: patch}},
-		{Name: treeSubject, Digest: Digest{GitTree: s.Tree}},
+	}
+	if s.Tree != "" {
+		subjects = append(subjects, Subject{Name: treeSubject, Digest: Digest{GitTree: s.Tree}})
 	}
 	for _, output := range s.Outputs {
 		subjects = append(subjects, Subject{blobsFolder + output.SHA256.String(), Digest{SHA256: output.SHA256}, Annotations{output.Path}})

@@ -23,6 +23,13 @@ func (tx *Tx) Prune(c *Chain) error {
 	)
 }
 
+// WasPruned reports whether a chain was deleted. The record of who did it, and
+// whether they might, is on the installation's chain.
+func (l *Ledger) WasPruned(run string) (pruned bool, err error) {
+	err = scanOne(l, "SELECT EXISTS (SELECT 1 FROM pruned WHERE run = ?)", []any{run}, &pruned)
+	return pruned, err
+}
+
 // DropKeptHead forgets the head of a chain that was pruned.
 func (l *Ledger) DropKeptHead(run string) error {
 	if err := os.Remove(filepath.Join(l.dir, headsDir, run)); !errors.Is(err, fs.ErrNotExist) {

@@ -73,6 +73,10 @@ type Step struct {
 	Secrets []string `json:"secrets,omitempty"`
 }
 
+// ChoosesEffects reports whether the step's effects are chosen as it runs, by an
+// agent, rather than declared in the plan.
+func (s *Step) ChoosesEffects() bool { return s.Run == nil && s.Write == nil && s.Approval == nil }
+
 // FileWrite replaces one file's content.
 type FileWrite struct {
 	Path    string `json:"path"`

@@ -48,6 +48,8 @@ var factories = func() map[string]func() Payload {
 		factory[PauseRequested], factory[CancelRequested],
 		factory[ChangeAdopted], factory[ChangeSetAside], factory[WorkspacePrepared],
 		factory[AttemptStarted], factory[AttemptFinished], factory[EffectRefused],
+		factory[EffectStarted], factory[EffectFinished],
+		factory[PromptObserved], factory[CallObserved], factory[ResultObserved], factory[TreeObserved],
 		factory[SettlementRequested], factory[AttemptSettled],
 		factory[ApprovalRequested], factory[ApprovalGranted], factory[ApprovalRejected],
 		factory[BundleExported], factory[ChangeApplied], factory[WorktreeRemoved],
@@ -94,23 +96,39 @@ func Decode(eventType string, data []byte) (Payload, error) {
 type Blob struct {
 	SHA256 chain.Hash
 	Size   int64
-	// Transcript marks what a command printed, which an export may withhold.
+	// Transcript marks what was said or printed, which an export may withhold.
 	Transcript bool
 }
 
 // Blobs returns the blobs that p names.
 func Blobs(p Payload) []Blob {
-	var blobs []Blob
 	switch p := p.(type) {
 	case *AttemptFinished:
-		for _, stream := range [...]*Stream{p.Stdout, p.Stderr} {
-			if stream != nil {
-				blobs = append(blobs, Blob{SHA256: stream.SHA256, Size: stream.Size, Transcript: true})
-			}
-		}
+		return transcripts(p.Stdout, p.Stderr)
+	case *EffectStarted:
+		return transcripts(p.Input)
+	case *EffectFinished:
+		return transcripts(p.Output)
+	case *PromptObserved:
+		return transcripts(p.Text)
+	case *CallObserved:
+		return transcripts(p.Input)
+	case *ResultObserved:
+		return transcripts(p.Output)
 	case *RunCompleted:
-		for _, output := range p.Outputs {
-			blobs = append(blobs, Blob{SHA256: output.SHA256, Size: output.Size})
+		blobs := make([]Blob, len(p.Outputs))
+		for i, output := range p.Outputs {
+			blobs[i] = Blob{SHA256: output.SHA256, Size: output.Size}
+		}
+		return blobs
+	}
+	return nil
+}
+
+func transcripts(streams ...*Stream) (blobs []Blob) {
+	for _, stream := range streams {
+		if stream != nil {
+			blobs = append(blobs, Blob{SHA256: stream.SHA256, Size: stream.Size, Transcript: true})
 		}
 	}
 	return blobs

@@ -13,8 +13,8 @@ type RunOpened struct {
 	// Docket is the version of the program that opened the run.
 	Docket     string     `json:"docket"`
 	Repository Repository `json:"repository"`
-	Base       string     `json:"base"`
-	BaseTree   string     `json:"base_tree"`
+	Base       string     `json:"base,omitempty"`
+	BaseTree   string     `json:"base_tree,omitempty"`
 	// Mission is the mission file's path, if it lay in the repository.
 	Mission string `json:"mission,omitempty"`
 	// Job is the address of the CI job that opened the run.
@@ -27,13 +27,17 @@ type RunOpened struct {
 // Kind says where a run's work comes from.
 type Kind string
 
-// Mission is a run whose work is all in its plan.
-const Mission Kind = "mission"
+// A mission's work is all in its plan. An observed run's is another program's,
+// and it has a base only if that works in a repository.
+const (
+	Mission  Kind = "mission"
+	Observed Kind = "observed"
+)
 
 // Repository names the repository that a run started from.
 type Repository struct {
 	// ID is the same for every checkout that shares a git directory.
-	ID     string `json:"id"`
+	ID     string `json:"id,omitempty"`
 	Path   string `json:"path"`
 	Remote string `json:"remote,omitempty"`
 }

@@ -16,6 +16,9 @@ func (h *Home) Pause(ctx context.Context, run string, now bool) (*engine.State, 
 	}
 	defer j.close()
 	s := j.state
+	if err := needRunner(s); err != nil {
+		return nil, err
+	}
 	// A runner that holds the lock may be about to resume, so ask until it lets go.
 	err = j.whileLive(ctx, func(b *batch) error {
 		if s.Status != engine.Running || s.Pause != nil && (s.Pause.Now || !now) {

@@ -39,6 +39,9 @@ type inheritance struct {
 // plan, are not run again; approvals and checks always are.
 func (h *Home) DraftFrom(ctx context.Context, l Lineage) (*Draft, error) {
 	parent, err := h.loadUpTo(l.Parent, l.At)
+	if err == nil {
+		err = needRunner(parent)
+	}
 	if err != nil {
 		return nil, err
 	}

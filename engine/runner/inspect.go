@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -21,7 +22,7 @@ type View struct {
 
 // View adds to a run's summary what the log cannot know.
 func (h *Home) View(s engine.Summary) View {
-	if s.State == engine.Running && !h.Live(s.Run) {
+	if s.State == engine.Running && s.Kind != event.Observed && !h.Live(s.Run) {
 		// The runner may have stopped in good order since the summary was made.
 		if h.LastSeq(s.Run) == s.Events {
 			s.State = engine.Interrupted
@@ -74,6 +75,13 @@ func (h *Home) Resolve(name string) (string, error) {
 	return "", badInput("run_ambiguous", "give more of the id", "%q starts several runs: %s", name, strings.Join(runs, ", "))
 }
 
+const codePruned = "run_pruned"
+
+func isPruned(err error) bool {
+	p, ok := errors.AsType[*Problem](err)
+	return ok && p.Code == codePruned
+}
+
 func isRunID(name string) bool { return len(name) == engine.RunIDLength && chain.IsHex(name) }
 
 // missing tells a run that never was from one that was pruned, or lost.
@@ -82,16 +90,21 @@ func (h *Home) missing(name string) error {
 	if !isRunID(name) {
 		return notFound
 	}
-	err := h.Notes(func(e event.Event) {
+	kept, _ := h.Ledger.KeptHead(name)
+	pruned, err := h.Ledger.WasPruned(name)
+	if err != nil || !pruned && kept.Seq == 0 {
+		return cmp.Or(err, error(notFound))
+	}
+	err = h.Notes(func(e event.Event) {
 		if p, ok := e.Data.(*event.RunPruned); ok && p.Run == name {
-			notFound = badInput("run_pruned", "use a bundle that was exported before then",
+			notFound = badInput(codePruned, "use a bundle that was exported before then",
 				"run %s was pruned by %s on %s", name, e.Actor, e.Time.Format("2006-01-02"))
 		}
 	})
 	if err != nil {
 		return err
 	}
-	if kept, _ := h.Ledger.KeptHead(name); kept.Seq > 0 && notFound.Code != "run_pruned" {
+	if !isPruned(notFound) {
 		return fmt.Errorf("run %s: %w", name, &chain.Error{Seq: kept.Seq,
 			Reason: "it was recorded, but the ledger does not hold the run: its tail was lost, or an older ledger was restored"})
 	}

@@ -71,7 +71,7 @@ func (h *Home) Prunable(keep Retention) (*Pruning, error) {
 		case IsDamage(err): // damage is evidence too
 		case err != nil:
 			return nil, err
-		case rank <= keep.KeepLast || !v.State.Finished() || h.now().Sub(v.Updated) < keep.MinAge:
+		case rank <= keep.KeepLast || !v.State.Finished() && v.Kind != event.Observed || h.now().Sub(v.Updated) < keep.MinAge:
 		case held[v.Run]:
 			plan.Held = append(plan.Held, v.Run)
 		default:
@@ -119,7 +119,7 @@ func (h *Home) pruneRun(ctx context.Context, v View, done *Pruning, stores map[s
 	}
 	defer r.close()
 	s := r.state
-	if s.Head.Hash != v.Head || !s.Status.Finished() {
+	if s.Head.Hash != v.Head {
 		return nil
 	}
 	saved, err := r.cleanup(ctx)

@@ -37,6 +37,9 @@ func (h *Home) Resume(ctx context.Context, run string, o Resumption) (*engine.St
 	}
 	defer r.close()
 	s := r.state
+	if err := needRunner(s); err != nil {
+		return nil, err
+	}
 	if o.Repair {
 		if err := repairable(s); err != nil {
 			return s, err

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -36,6 +37,16 @@ func describeEvent(e event.Event) string {
 		return fmt.Sprintf("attempt %d %s: %s", p.Attempt, p.Result, outcomeNote(p))
 	case *event.EffectRefused:
 		return p.Failure.Message
+	case *event.EffectStarted:
+		return strings.TrimRight(fmt.Sprintf("attempt %d calls %s: %s", p.Attempt, p.Tool, cmp.Or(p.Refusal, describeEffect(&p.Effect))), ": ")
+	case *event.EffectFinished:
+		return fmt.Sprintf("attempt %d, effect %d: %s", p.Attempt, p.Number, text.Duration(p.DurationMS))
+	case *event.CallObserved:
+		return strings.Join(strings.Fields(fmt.Sprint(p.Verdict, " ", p.Tool, " ", p.Command)), " ")
+	case *event.ResultObserved:
+		return p.Tool
+	case *event.TreeObserved:
+		return fmt.Sprintf("tree %s, %s", text.Short(p.Tree), text.Count(len(p.Changes)+p.MoreChanges, "changed file"))
 	case *event.SettlementRequested:
 		return fmt.Sprintf("attempt %d may have reached the outside", p.Attempt)
 	case *event.AttemptSettled:
