@@ -134,6 +134,8 @@ func (s *State) answer(e event.Event, p *event.Answer, granted bool) error {
 		return errors.New("it is about another plan, step or tree than was asked")
 	case q.Expired(e.Time):
 		return errors.New("the question had expired")
+	case !slices.Contains([]event.Via{event.ViaPrompt, event.ViaFlag, event.ViaDigest, event.ViaCommand}, p.Via):
+		return fmt.Errorf("unknown way of answering %q", p.Via)
 	}
 	key, err := q.Admit(e.Actor, p.Signature, granted)
 	if err != nil {

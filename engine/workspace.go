@@ -3,8 +3,11 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"path"
+	"slices"
 
 	"example.com/docket/engine/event"
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // wantedStage returns what the workspace must be prepared for next, or "" if the
@@ -29,6 +32,13 @@ func (s *State) prepare(p *event.WorkspacePrepared) error {
 	}
 	if p.Stage == "" || p.Stage != s.wantedStage() {
 		return fmt.Errorf("the run is not at its %s", p.Stage)
+	}
+	for _, carried := range p.Carry {
+		if !slices.ContainsFunc(s.Plan.Carry, func(entry string) bool {
+			return path.Clean(entry) == carried.Path || doublestar.MatchUnvalidated(path.Clean(entry), carried.Path)
+		}) {
+			return fmt.Errorf("the plan does not carry %q", carried.Path)
+		}
 	}
 	s.forgetWorkspace()
 	s.Stage = p.Stage
