@@ -27,7 +27,7 @@ func exportCommand() command {
 		flags: []cli.Flag{
 			textFlag("output", "write to `FILE` (default RUN"+export.Suffix+")", "o"),
 			switchFlag("partial", "sign a run that has not finished"),
-			switchFlag("withhold", "leave out what commands printed"),
+			switchFlag("withhold", "leave out transcripts, such as what commands printed"),
 			textFlag("key-id", "also seal it with the HMAC secret of this `ID` in "+keys.SecretsVariable),
 			signWithFlag(),
 			textFlag("since", "export the runs under way at or after `TIME`"),
