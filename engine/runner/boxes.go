@@ -67,6 +67,10 @@ func (r *session) openBoxFor(task engine.Task) error {
 	spec.Read = append(spec.Read, granted...)
 	if s.Plan.Workspace == missions.InPlace && s.Stage == event.ForSteps {
 		spec.Overlays = append(r.protectedPaths(ws.Path()), sandbox.Overlay{Path: ".git", Source: ws.PrivateGit()})
+		if !r.mechanism.Mounts() && within(r.source.Root, r.source.CommonDir) == "" {
+			// A linked worktree's own .git stays in sight, and points here.
+			spec.Read = append(spec.Read, r.source.CommonDir)
+		}
 	}
 	if err := makeDirs(spec.Scratch, spec.Cache); err != nil {
 		return err
