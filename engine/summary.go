@@ -57,7 +57,7 @@ func (s *State) Summary() Summary {
 }
 
 // A Leaf is a run's entry in the log of runs, made when it opens, each time it
-// stops, and when it is exported.
+// stops, and when it is exported or pruned.
 type Leaf struct {
 	Run    string     `json:"run"`
 	State  Status     `json:"state"`

@@ -21,7 +21,7 @@ func Check(src Source, trail Trail) (Verdict, *engine.State, error) {
 	case err != nil:
 		return Verdict{}, nil, err
 	case h.refusal != nil:
-		return unlawful(h.refusal), nil, nil
+		return unlawful(h.refusal), nil, nil //nolint:nilerr // the refusal is the verdict
 	}
 	return sound(&h.state), &h.state, nil
 }

@@ -12,6 +12,7 @@ import (
 	"example.com/docket/engine"
 	"example.com/docket/engine/event"
 	"example.com/docket/ledger/chain"
+	"example.com/docket/missions"
 )
 
 func TestOpenGivesBackWhatWasWritten(t *testing.T) {
@@ -250,6 +251,26 @@ func TestPatchesThatEventsCannotDescribeExactly(t *testing.T) {
 		r.patch += "+" + strings.Repeat("x", 64<<10-1) + "diff --git nonsense\n"
 		if _, err := open(r.bundle(Options{}), trusting(ourKey)); err != nil {
 			t.Error(err)
+		}
+	}
+}
+
+func TestObservedRuns(t *testing.T) {
+	for _, inRepository := range []bool{true, false} {
+		r := newStory("a")
+		opened, tree := r.events[0].(*event.RunOpened), ""
+		opened.Kind, opened.Plan = event.Observed, event.Pin(&missions.Plan{Name: "chat"})
+		r.events = []event.Payload{opened, &event.PromptObserved{Text: r.stream("hello")}}
+		if inRepository {
+			tree = strings.Repeat("2", 40)
+			r.events = append(r.events, &event.TreeObserved{Tree: tree, Changes: []event.Change{{Path: "src/a", Op: event.Modify}}})
+		} else {
+			opened.Repository, opened.Base, opened.BaseTree = event.Repository{}, "", ""
+		}
+		r.events = append(r.events, &event.RunCompleted{Tree: tree})
+		b := must(open(r.bundle(Options{Withhold: true}), trusting(ourKey)))
+		if (len(b.Statement.Subject) == 3) != inRepository || len(b.Statement.Predicate.Withheld) != 1 || !strings.Contains(b.Notes[0], "only observed") {
+			t.Errorf("%+v, %v", b.Statement, b.Notes)
 		}
 	}
 }

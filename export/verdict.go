@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"example.com/docket/engine"
+	"example.com/docket/engine/event"
 )
 
 // A Verdict answers four questions, separately.
@@ -87,6 +88,9 @@ func sound(s *engine.State) Verdict {
 		Intact:   yes(count(s.Head.Seq, "event") + ", head " + s.Head.Hash.String()[:12]),
 		Legal:    yes("the engine allows every event"),
 		Complete: yes("the run " + string(s.Status)),
+	}
+	if s.Opened.Kind == event.Observed {
+		v.Notes = []string{"Docket only observed this run: it confined nothing and ran no check"}
 	}
 	switch {
 	case s.Status == engine.Cancelled:

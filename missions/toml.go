@@ -234,7 +234,7 @@ const letters = "abcdefghijklmnopqrstuvwxyz"
 
 func reserved(name string) bool {
 	switch name {
-	case "DOCKET_RUN", "DOCKET_STEP", "DOCKET_STEP_KEY", "DOCKET_HOME", "DOCKET_SIGNING_KEYS",
+	case "DOCKET_RUN", "DOCKET_STEP", "DOCKET_STEP_KEY", "DOCKET_HOME", "DOCKET_SIGNING_KEYS", "DOCKET_PRIVATE_KEY",
 		"HOME", "PWD", "TMPDIR", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE":
 		return true
 	}

@@ -11,7 +11,6 @@ import (
 	"example.com/docket/ledger"
 	"example.com/docket/ledger/chain"
 	"example.com/docket/policy/redact"
-	"github.com/go-json-experiment/json"
 )
 
 // Note records, on the installation's own chain, something done about a run.
@@ -21,12 +20,8 @@ func (h *Home) Note(p event.Payload) error {
 
 // NoteExport records an export, and enters its leaf in the log of runs.
 func (h *Home) NoteExport(leaf engine.Leaf) error {
-	body, err := json.Marshal(leaf)
-	if err != nil {
-		return fmt.Errorf("encode leaf: %w", err)
-	}
 	p := &event.BundleExported{Run: leaf.Run, Events: leaf.Events, Head: leaf.Head, Key: leaf.Key}
-	return h.noteWith(p, func(tx *ledger.Tx) error { return tx.AddLeaf(body) })
+	return h.noteWith(p, func(tx *ledger.Tx) error { return addLeaf(tx, leaf) })
 }
 
 // noteWith records p in one commit with whatever also writes.

@@ -138,11 +138,7 @@ func (b *batch) recordDecisions() (engine.Decision, error) {
 // left stale, which spares each step a page.
 func (b *batch) project(enterLog bool) error {
 	if enterLog {
-		leaf, err := json.Marshal(b.state.Leaf())
-		if err != nil {
-			return fmt.Errorf("encode leaf: %w", err)
-		}
-		if err := b.tx.AddLeaf(leaf); err != nil {
+		if err := addLeaf(b.tx, b.state.Leaf()); err != nil {
 			return err
 		}
 	}
@@ -150,6 +146,14 @@ func (b *batch) project(enterLog bool) error {
 		return nil
 	}
 	return putSummary(b.tx, b.chain, b.state.Summary())
+}
+
+func addLeaf(tx *ledger.Tx, leaf engine.Leaf) error {
+	body, err := json.Marshal(leaf)
+	if err != nil {
+		return fmt.Errorf("encode leaf: %w", err)
+	}
+	return tx.AddLeaf(body)
 }
 
 func putSummary(tx *ledger.Tx, c *ledger.Chain, s engine.Summary) error {

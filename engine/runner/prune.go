@@ -130,7 +130,8 @@ func (h *Home) pruneRun(ctx context.Context, v View, done *Pruning, stores map[s
 		return err
 	}
 	record := &event.RunPruned{Run: s.Run, Name: s.Plan.Name, State: string(s.Status), Events: s.Head.Seq, Head: s.Head.Hash}
-	if err := h.noteWith(record, func(tx *ledger.Tx) error { return tx.Prune(r.chain) }); err != nil {
+	// The run may have gone on since its last leaf, and the log must hold the head that the record names.
+	if err := h.noteWith(record, func(tx *ledger.Tx) error { return errors.Join(addLeaf(tx, s.Leaf()), tx.Prune(r.chain)) }); err != nil {
 		return err
 	}
 	done.Runs = append(done.Runs, v)

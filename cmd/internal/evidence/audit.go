@@ -133,6 +133,10 @@ func CheckAll(ctx context.Context, h *runner.Home, given *merkle.Checkpoint) (*A
 			return nil, err
 		}
 	}
+	// A run that was pruned while this went on is not lost.
+	if now, err := prunedRuns(h); err == nil {
+		a.Faults = slices.DeleteFunc(a.Faults, func(f Fault) bool { return now[f.Run].Run != pruned[f.Run].Run })
+	}
 	return a, nil
 }
 

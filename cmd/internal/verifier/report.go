@@ -43,7 +43,11 @@ func (r *Report) Ending() error {
 // Print implements [outcome.Report].
 func (r *Report) Print(p *text.Printer) {
 	if s := r.Summary; s != nil {
-		p.Line("Run %s (%s): %s, base %s, tree %s", text.Bold.Of(s.Run), s.Name, s.State, text.Short(s.Base), text.Short(s.Tree))
+		about := string(s.State)
+		if s.Base != "" {
+			about += ", base " + text.Short(s.Base) + ", tree " + text.Short(s.Tree)
+		}
+		p.Line("Run %s (%s): %s", text.Bold.Of(s.Run), s.Name, about)
 	}
 	if r.Period != nil {
 		PrintPeriod(p, r.Period)
