@@ -56,7 +56,7 @@ func OpenHistory(ctx context.Context, dir string) (*History, error) {
 	running.Go(func() {
 		answering.CloseWithError(explainRead(g.run(ctx, asked, answering, "cat-file", "--batch")))
 	})
-	return &History{
+	h := &History{
 		git: g, questions: questions, answers: bufio.NewReader(answers),
 		Root: sync.OnceValues(func() (string, error) {
 			root, err := g.line(ctx, "rev-parse", "--show-toplevel")
@@ -71,7 +71,9 @@ func OpenHistory(ctx context.Context, dir string) (*History, error) {
 			running.Wait()
 			asked.Close()
 		},
-	}, nil
+	}
+	running.Go(func() { _, _ = h.Root() }) // ready by the time that it is asked for
+	return h, nil
 }
 
 // Close ends the git that h keeps running.

@@ -157,6 +157,12 @@ func describe(s *engine.State) *Run {
 	if f := r.Failure; f != nil {
 		r.Failure = &event.Failure{Class: f.Class, Step: clip(f.Step), Message: clip(f.Message), Hint: clip(f.Hint)}
 	}
+	if q := r.Question; q != nil {
+		r.Question = &engine.Question{Subject: q.Subject, Text: clip(q.Text), Expires: q.Expires}
+	}
+	if c := r.Cancelled; c != nil {
+		r.Cancelled = &engine.Cancellation{By: clip(c.By), Reason: clip(c.Reason)}
+	}
 	for _, grant := range s.Plan.Grants() {
 		r.Grants.add(clip(grant))
 	}
@@ -267,7 +273,7 @@ func (v Verdict) Findings() []Finding {
 		case f.Checked:
 			return Finding{question, "no", f.Detail, ifNo}
 		}
-		return Finding{question, "not checked", f.Detail, Quiet}
+		return Finding{question, "unchecked", f.Detail, Quiet}
 	}
 	return []Finding{row("Chain intact", v.Intact, Bad), row("History legal", v.Legal, Bad), row("Complete", v.Complete, Caution), row("Signer trusted", v.Trusted, Bad)}
 }

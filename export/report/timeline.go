@@ -113,7 +113,7 @@ func momentOf(e event.Event) Span {
 const (
 	pictureWidth = 900
 	plotLeft     = 300
-	plotRight    = 780
+	plotRight    = 770
 	plotTop      = 26
 	rowHeight    = 24
 	foldWidth    = 22
@@ -123,8 +123,8 @@ const (
 
 // A Picture is a timeline laid out.
 type Picture struct {
-	Width, Height, Left, Top int
-	Bars                     []Bar
+	Width, Height, Top int
+	Bars               []Bar
 	// Folds are the long waits, which are not drawn to scale.
 	Folds []Bar
 }
@@ -136,9 +136,6 @@ type Bar struct {
 	X, Width    float64
 	Y           int
 }
-
-// End returns where the bar stops.
-func (b Bar) End() float64 { return b.X + b.Width }
 
 // waits returns the longest times with nothing running, if they would dwarf the
 // work, in order; and the end of the last row.
@@ -175,7 +172,7 @@ func (t Timeline) Picture() Picture {
 		}
 		return math.Round(at)
 	}
-	p := Picture{Width: pictureWidth, Height: plotTop + len(t.Rows)*rowHeight, Left: plotLeft, Top: plotTop}
+	p := Picture{Width: pictureWidth, Height: plotTop + len(t.Rows)*rowHeight, Top: plotTop}
 	labelled := math.Inf(-1)
 	for _, w := range waits {
 		fold := Bar{Span: w, X: x(w.StartMS), Width: foldWidth}

@@ -20,6 +20,7 @@ import (
 	"example.com/docket/export/keys"
 	"example.com/docket/worktree"
 	"github.com/urfave/cli/v3"
+	"golang.org/x/sync/errgroup"
 )
 
 func gateCommand() command {
@@ -80,6 +81,8 @@ type gating struct {
 	question gate.Question
 	trust    *export.Trust
 	landings []worktree.Landing
+	// refs is by tree.
+	refs map[string][]string
 	// changed is by commit, and nil until something needs it.
 	changed map[string][]string
 }
@@ -89,16 +92,24 @@ func (g *gating) decide(ctx context.Context) (*gate.Result, error) {
 	if err == nil {
 		err = g.findCommits(ctx)
 	}
-	if err == nil {
-		err = g.refuseOwnRules(ctx, options)
-	}
-	if err == nil {
-		err = g.readRules(ctx, options)
-	}
 	if err != nil {
 		return nil, err
 	}
-	judge, err := g.findEvidence(ctx)
+	// Starting git is most of the gate's time, so the refs are listed meanwhile.
+	var listing errgroup.Group
+	if g.NArg() == 0 {
+		listing.Go(func() (err error) {
+			g.refs, err = g.history.Evidence(ctx, g.landings)
+			return err
+		})
+	}
+	if err = g.refuseOwnRules(ctx, options); err == nil {
+		err = g.readRules(ctx, options)
+	}
+	if err := cmp.Or(err, listing.Wait()); err != nil {
+		return nil, err
+	}
+	judge, err := g.findEvidence()
 	if err != nil {
 		return nil, err
 	}
@@ -201,7 +212,7 @@ func (g *gating) readRules(ctx context.Context, o verifier.Options) (err error) 
 
 // findEvidence returns a judge that goes by the named bundle, or else by those
 // stored for each commit's tree.
-func (g *gating) findEvidence(ctx context.Context) (func(gate.Question) (gate.Verdict, error), error) {
+func (g *gating) findEvidence() (func(gate.Question) (gate.Verdict, error), error) {
 	if g.NArg() > 0 {
 		f, size, err := verifier.OpenFile(g.arg(0))
 		if err != nil {
@@ -211,10 +222,9 @@ func (g *gating) findEvidence(ctx context.Context) (func(gate.Question) (gate.Ve
 		e, err := gate.Open(g.arg(0), f, size, g.trust)
 		return func(q gate.Question) (gate.Verdict, error) { return gate.Judge(q, e), nil }, err
 	}
-	refs, err := g.history.Evidence(ctx, g.landings)
 	return func(q gate.Question) (gate.Verdict, error) {
 		var verdicts []gate.Verdict
-		for _, ref := range refs[q.Commit.Tree] {
+		for _, ref := range g.refs[q.Commit.Tree] {
 			e, err := g.openStored(ref)
 			if err != nil {
 				return gate.Verdict{}, err
@@ -222,7 +232,7 @@ func (g *gating) findEvidence(ctx context.Context) (func(gate.Question) (gate.Ve
 			verdicts = append(verdicts, gate.Judge(q, e))
 		}
 		return gate.Best(q.Commit, verdicts, "git fetch origin '"+worktree.EvidenceRefspec+"'"), nil
-	}, err
+	}, nil
 }
 
 func (g *gating) openStored(ref string) (*gate.Evidence, error) {
