@@ -66,7 +66,7 @@ const (
 	// inlineLines are decoded as they come: a short tail is not worth a goroutine.
 	inlineLines = 64
 	batchBytes  = 128 << 10
-	maxBatches  = 16
+	maxBatches  = 8
 )
 
 // Replay folds lines into s, and shows each event to visit (if not nil) once it

@@ -37,11 +37,11 @@ func (b *Bundle) CopyBlob(w io.Writer, hash chain.Hash) (int64, error) {
 	if b.State == nil {
 		return 0, b.Err()
 	}
-	e := b.blobs[hash]
+	e := b.blobs.find(hash)
 	if e == nil {
 		return 0, fmt.Errorf("blob %s: %w", hash, ErrWithheld)
 	}
-	return e.size, copyExactly(w, b.archive.unpacker(), e, hash)
+	return e.size, b.archive.unpacker().copyExactly(w, e, hash)
 }
 
 // CopyPatch writes change.patch to w.

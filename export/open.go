@@ -6,10 +6,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"runtime"
-	"slices"
-	"strings"
-	"sync"
 
 	"example.com/docket/engine"
 	"example.com/docket/engine/event"
@@ -26,7 +22,7 @@ type Bundle struct {
 
 	archive       *archive
 	events, patch *entry
-	blobs         map[chain.Hash]*entry
+	blobs         blobEntries
 	signed        *tally
 	refusal       error
 }
@@ -82,7 +78,10 @@ func (b *Bundle) verify(trust *Trust, visit func(event.Event)) error {
 	if err := cmp.Or(err, signed.needSubject(patchEntry, patch)); err != nil {
 		return err
 	}
-	if err := b.checkBlobs(u, h, signed.Predicate.Withheld); err != nil {
+	if b.blobs, err = h.matchBlobs(b.archive, signed.Predicate.Withheld); err != nil {
+		return err
+	}
+	if err := b.archive.hashBlobs(u); err != nil {
 		return err
 	}
 	if h.refusal != nil {
@@ -118,20 +117,15 @@ func assign(slot **entry, e *entry) error {
 
 // sortEntries gives each entry its part, and refuses one that has none.
 func (b *Bundle) sortEntries(u *unpacker) (*signatures, error) {
-	b.blobs = make(map[chain.Hash]*entry, len(b.archive.entries))
 	sigs, err := b.archive.sortEntries(u, blobsFolder, func(e *entry) error {
-		var hash chain.Hash
-		switch name, isBlob := strings.CutPrefix(e.name, blobsFolder); {
+		switch _, isBlob := e.blob(); {
 		case e.name == eventsEntry:
 			return assign(&b.events, e)
 		case e.name == patchEntry:
 			return assign(&b.patch, e)
-		case !isBlob || hash.UnmarshalText([]byte(name)) != nil:
+		case !isBlob:
 			return e.fault(errUnsigned)
-		case b.blobs[hash] != nil:
-			return e.fault(errRepeated)
 		}
-		b.blobs[hash] = e
 		return nil
 	})
 	switch {
@@ -225,62 +219,4 @@ func needHead(head chain.Head, signed *Predicate) error {
 		return &chain.Error{Seq: head.Seq, Reason: "it is not the last event that the statement names"}
 	}
 	return nil
-}
-
-// checkBlobs requires each blob that events name to be present or withheld, and
-// no other.
-func (b *Bundle) checkBlobs(u *unpacker, h *history, withheld []chain.Hash) error {
-	if h.blobs.err != nil {
-		return h.blobs.err
-	}
-	absent := make([]bool, len(h.blobs.list))
-	for _, hash := range withheld {
-		if i, named := h.blobs.index[hash]; named && h.blobs.list[i].Transcript && !absent[i] && b.blobs[hash] == nil {
-			absent[i] = true
-		} else if !h.opaque {
-			return fmt.Errorf("the statement withholds blob %s, which is present, listed twice or no transcript of this run", hash)
-		}
-	}
-	for i, blob := range h.blobs.list {
-		if e := b.blobs[blob.SHA256]; e == nil && !absent[i] {
-			return missing(blobsFolder + blob.SHA256.String())
-		} else if e != nil && e.size != blob.Size {
-			return e.fault(needSize(blob, e.size))
-		}
-	}
-	const leastShare = 512
-	shares := slices.Collect(slices.Chunk(b.archive.entries, len(b.archive.entries)/runtime.GOMAXPROCS(0)+leastShare))
-	errs := make([]error, len(shares))
-	var others sync.WaitGroup
-	for i := 1; i < len(shares); i++ {
-		others.Go(func() { errs[i] = hashBlobs(b.archive.unpacker(), shares[i], h) })
-	}
-	errs[0] = hashBlobs(u, shares[0], h)
-	others.Wait()
-	return cmp.Or(errs...)
-}
-
-func hashBlobs(u *unpacker, entries []entry, h *history) error {
-	for i := range entries {
-		e := &entries[i]
-		var hash chain.Hash
-		if name, isBlob := strings.CutPrefix(e.name, blobsFolder); !isBlob || hash.UnmarshalText([]byte(name)) != nil {
-			continue
-		}
-		if _, named := h.blobs.index[hash]; !named && !h.opaque {
-			return e.fault(errUnsigned)
-		}
-		if err := copyExactly(io.Discard, u, e, hash); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func copyExactly(w io.Writer, u *unpacker, e *entry, want chain.Hash) error {
-	got, err := u.copy(w, e)
-	if err == nil && got != want {
-		err = e.fault(errors.New("its content does not match its SHA-256"))
-	}
-	return err
 }

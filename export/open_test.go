@@ -3,6 +3,7 @@ package export
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -252,6 +253,24 @@ func TestPatchesThatEventsCannotDescribeExactly(t *testing.T) {
 		if _, err := open(r.bundle(Options{}), trusting(ourKey)); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+// So many blobs are hashed side by side.
+func TestEachOfManyBlobsIsChecked(t *testing.T) {
+	r := newStory("a")
+	completed, _ := nth[*event.RunCompleted](r, 0)
+	for i := range 2000 {
+		s := r.stream(fmt.Sprint("file ", i))
+		completed.Outputs = append(completed.Outputs, event.Output{Path: fmt.Sprintf("dist/f%04d", i), SHA256: s.SHA256, Size: s.Size})
+	}
+	good := unzip(r.bundle(Options{}))
+	must(open(good.zip(), trusting(ourKey)))
+	for _, i := range []int{2, 1000, 2003} {
+		changed := slices.Clone(good)
+		changed[i].content = bytes.ToUpper(changed[i].content)
+		_, err := open(changed.zip(), trusting(ourKey))
+		wantFault(t, err, Damaged, changed[i].name)
 	}
 }
 
