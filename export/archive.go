@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 )
 
 // Zip is read here, not by archive/zip, which is lenient where two readers can
@@ -47,6 +48,8 @@ type entry struct {
 	packed, size  int64
 	crc           uint32
 	method, flags uint16
+	// dotted means that the zip spells the name after "./", as bsdtar does.
+	dotted bool
 }
 
 // An archive lists its entries in the order in which they lie.
@@ -160,7 +163,9 @@ func (e *entry) readCentral(r *bufio.Reader) error {
 	if err != nil {
 		return err
 	}
-	e.name = string(rest[:nameBytes])
+	if e.name = string(rest[:nameBytes]); e.name != topFolder {
+		e.name, e.dotted = strings.CutPrefix(e.name, topFolder)
+	}
 	const unixType, unixFile, unixFolder, dosFolder, dosLabel = 0o170000, 0o100000, 0o040000, 0x10, 0x08
 	kind := attributes >> 16 & unixType
 	isFile := (kind == 0 || kind == unixFile) && attributes&(dosFolder|dosLabel) == 0
@@ -173,6 +178,16 @@ func (e *entry) readCentral(r *bufio.Reader) error {
 		return e.fault(errors.New("it is not a regular file"))
 	}
 	return e.fault(e.readExtra(rest[nameBytes:], &e.size, &e.packed, &e.start))
+}
+
+const topFolder = "./"
+
+func (e *entry) spelledAs(name []byte) bool {
+	ok := true
+	if e.dotted {
+		name, ok = bytes.CutPrefix(name, []byte(topFolder))
+	}
+	return ok && string(name) == e.name
 }
 
 func (e *entry) isFolder() bool { return e.name[len(e.name)-1] == '/' }
@@ -189,7 +204,7 @@ func (e *entry) readExtra(extra []byte, numbers ...*int64) error {
 		extra = extra[4+len(field):]
 		switch id {
 		case unicodePathField:
-			if len(field) < 5 || string(field[5:]) != e.name {
+			if len(field) < 5 || !e.spelledAs(field[5:]) {
 				return errors.New("its zip header gives it a second name")
 			}
 		case zip64Field:
@@ -221,20 +236,21 @@ func (e *entry) readLocal(r *bufio.Reader) (int64, error) {
 		return 0, err
 	}
 	crc, packed, size := int64(le.Uint32(h[14:])), int64(le.Uint32(h[18:])), int64(le.Uint32(h[22:]))
-	length := len(e.name) + int(le.Uint16(h[28:]))
-	if string(h[:4]) != localMagic || le.Uint16(h[6:]) != e.flags || le.Uint16(h[8:]) != e.method || int(le.Uint16(h[26:])) != len(e.name) {
+	nameBytes := int(le.Uint16(h[26:]))
+	length := nameBytes + int(le.Uint16(h[28:]))
+	if string(h[:4]) != localMagic || le.Uint16(h[6:]) != e.flags || le.Uint16(h[8:]) != e.method || nameBytes > maxNameBytes {
 		return 0, errHeadersDisagree
 	}
 	rest, err := take(r, length)
 	if err != nil {
 		return 0, err
 	}
-	if err := e.readExtra(rest[len(e.name):], &size, &packed); err != nil {
+	if err := e.readExtra(rest[nameBytes:], &size, &packed); err != nil {
 		return 0, err
 	}
 	// A writer that cannot seek leaves zeros, and gives the numbers after the data.
 	same := func(local, central int64) bool { return local == central || local == 0 && e.flags&hasDescriptor != 0 }
-	if string(rest[:len(e.name)]) != e.name || !same(crc, int64(e.crc)) || !same(packed, e.packed) || !same(size, e.size) {
+	if !e.spelledAs(rest[:nameBytes]) || !same(crc, int64(e.crc)) || !same(packed, e.packed) || !same(size, e.size) {
 		return 0, errHeadersDisagree
 	}
 	return int64(localBytes + length), nil

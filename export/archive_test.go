@@ -19,6 +19,9 @@ func TestOtherWritersZipsVerify(t *testing.T) {
 	if _, err := open(data, trusting(ourKey)); err != nil {
 		t.Error(err)
 	}
+	if _, err := open(append(all, file{}).zipWith(func(h *zip.FileHeader) { h.Name = "./" + h.Name }), trusting(ourKey)); err != nil {
+		t.Error(err)
+	}
 }
 
 // zipRaw writes the patch's entry with the given packed bytes.

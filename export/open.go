@@ -143,7 +143,7 @@ func (b *Bundle) sortEntries(u *unpacker) (*signatures, error) {
 // for folders, and hands on the rest.
 func (a *archive) sortEntries(u *unpacker, folder string, other func(*entry) error) (*signatures, error) {
 	sigs := new(signatures)
-	folders := map[string]bool{folder: true, countersFolder: true}
+	folders := map[string]bool{topFolder: true, folder: true, countersFolder: true}
 	for i := range a.entries {
 		e := &a.entries[i]
 		claimed, err := sigs.claim(e)

@@ -96,6 +96,7 @@ func TestDamageIsNamedWhoeverIsTrusted(t *testing.T) {
 		"unclean countersignature":         {good.with(countersFolder+"../x.json", good.find(attestationEntry).content), "nothing that was signed"},
 		"name in another case":             {good.with("Events.jsonl", nil), "nothing that was signed"},
 		"repeated entry":                   {append(slices.Clone(good), *good.find(patchEntry)), "appears twice"},
+		"repeated under another spelling":  {good.with("./"+patchEntry, nil), "appears twice"},
 		"repeated blob":                    {append(slices.Clone(good), *good.find(blob)), "appears twice"},
 		"missing patch":                    {good.without(patchEntry), `"change.patch" is missing`},
 		"missing attestation":              {good.without(attestationEntry), `"attestation.json" is missing`},

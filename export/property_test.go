@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,7 +36,7 @@ func meaning(data []byte) map[string]string {
 	said := map[string]string{"statement": string(all.payload())}
 	for _, f := range all {
 		if !strings.HasSuffix(f.name, ".json") && !strings.HasSuffix(f.name, "/") {
-			said[f.name] += string(f.content) + "\x00"
+			said[path.Clean(f.name)] += string(f.content) + "\x00"
 		}
 	}
 	return said

@@ -67,7 +67,7 @@ func verifyEvidence(ctx context.Context, c *call) (outcome.Report, error) {
 		return nil, err
 	}
 	if c.NArg() > 0 && !namesRun(c.arg(0)) {
-		return verifier.File(c.arg(0), o)
+		return verifier.File(ctx, c.arg(0), o)
 	}
 	if o.Log != "" {
 		return nil, usageError("leave out --log", "--log is for a bundle: the ledger has its own log")

@@ -1,6 +1,7 @@
 package verifier
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -51,7 +52,7 @@ func run(args []string) (outcome.Report, error) {
 	if err != nil {
 		return nil, &outcome.Error{Exit: outcome.Usage, Code: "usage", Message: err.Error(), Hint: "usage: " + usageLine}
 	}
-	return File(files[0], o)
+	return File(context.Background(), files[0], o)
 }
 
 // parse lets flags stand before or after arguments, up to "--".

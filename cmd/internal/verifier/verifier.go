@@ -3,6 +3,7 @@
 package verifier
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -108,12 +109,14 @@ func (o *Options) witness(trust *export.Trust, kept merkle.Checkpoint) error {
 }
 
 // File verifies a bundle or a period. There is a report whenever there is a verdict.
-func File(path string, o Options) (outcome.Report, error) {
+func File(ctx context.Context, path string, o Options) (outcome.Report, error) {
 	f, size, err := OpenFile(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
+	// The next read then fails, which is a fault and no verdict.
+	defer context.AfterFunc(ctx, func() { _ = f.Close() })()
 	if export.IsPeriod(f, size) {
 		return period(f, size, o)
 	}
