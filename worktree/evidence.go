@@ -57,7 +57,7 @@ func (st *Store) StoreEvidence(ctx context.Context, s *Source, run, baseTree, tr
 
 // patchID names a change by its added and removed lines, whatever it is applied to.
 func (g git) patchID(ctx context.Context, from, to string) (string, error) {
-	patch, stop := g.stream(ctx, "", "diff-tree", "-r", "--no-renames", "--patch", "--unified=0", "--full-index", from, to, "--")
+	patch, stop := g.stream(ctx, "", "diff-tree", "-r", "--no-renames", "--patch", "--unified=0", "--full-index", from, to, "--", wholeTree)
 	defer stop()
 	var out strings.Builder
 	err := g.run(ctx, patch, &out, "patch-id", "--stable")
@@ -95,11 +95,7 @@ func (h *History) Bundle(ref string) ([]byte, error) {
 // MovedRuns returns, by commit id, a run whose stored evidence claims the same
 // change as the commit makes, but on another base. It is only good for advice.
 func (h *History) MovedRuns(ctx context.Context, landings []Landing) (map[string]string, error) {
-	g, err := h.atRoot()
-	if err != nil {
-		return nil, err
-	}
-	out, err := g.output(ctx, "", "for-each-ref", "--format=%(refname:lstrip=-1) %(trailers:key=Docket-Change,valueonly,separator=%x20)", evidenceRefs)
+	out, err := h.git.output(ctx, "", "for-each-ref", "--format=%(refname:lstrip=-1) %(trailers:key=Docket-Change,valueonly,separator=%x20)", evidenceRefs)
 	if out == "" || err != nil {
 		return nil, err
 	}
@@ -116,7 +112,7 @@ func (h *History) MovedRuns(ctx context.Context, landings []Landing) (map[string
 		if l.Parent.Tree == "" {
 			continue
 		}
-		patch, err := g.patchID(ctx, l.Parent.Tree, l.Tree)
+		patch, err := h.git.patchID(ctx, l.Parent.Tree, l.Tree)
 		if err != nil {
 			return runs, err
 		}

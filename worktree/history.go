@@ -25,8 +25,8 @@ const deepen = "fetch more history: `git fetch --unshallow`, or `fetch-depth: 0`
 // It writes and fetches nothing, and sees past replacements and grafts.
 type History struct {
 	git git
-	// Root returns the top of the repository's files, or "" if it has none.
-	Root func() (string, error)
+	// root returns the top of the repository's files, or "" if it has none.
+	root func() (string, error)
 
 	questions *os.File
 	answers   *bufio.Reader
@@ -56,9 +56,9 @@ func OpenHistory(ctx context.Context, dir string) (*History, error) {
 	running.Go(func() {
 		answering.CloseWithError(explainRead(g.run(ctx, asked, answering, "cat-file", "--batch")))
 	})
-	h := &History{
+	return &History{
 		git: g, questions: questions, answers: bufio.NewReader(answers),
-		Root: sync.OnceValues(func() (string, error) {
+		root: sync.OnceValues(func() (string, error) {
 			root, err := g.line(ctx, "rev-parse", "--show-toplevel")
 			if mentions(err, "must be run in a work tree") {
 				return "", nil
@@ -71,9 +71,7 @@ func OpenHistory(ctx context.Context, dir string) (*History, error) {
 			running.Wait()
 			asked.Close()
 		},
-	}
-	running.Go(func() { _, _ = h.Root() }) // ready by the time that it is asked for
-	return h, nil
+	}, nil
 }
 
 // Close ends the git that h keeps running.
@@ -85,7 +83,7 @@ func explainRead(err error) error {
 		return &InputError{Problem: err.Error(), Next: "run Docket inside a git repository that you own, or name one with --repo"}
 	case mentions(err, "promisor", "lazy fetching"):
 		return &InputError{Problem: "this partial clone lacks an object that is needed, and nothing is fetched here",
-			Next: "run `git fetch --refetch --no-filter origin HEAD '" + EvidenceRefspec + "'`"}
+			Next: "run `git -c remote.origin.partialCloneFilter= fetch --refetch origin HEAD '" + EvidenceRefspec + "'`"}
 	}
 	return err
 }
@@ -190,13 +188,8 @@ func (h *History) Range(ctx context.Context, span string) ([]Landing, error) {
 	return landings, nil
 }
 
-// atRoot is for diffs, which git would limit to the current folder.
-func (h *History) atRoot() (git, error) {
-	root, err := h.Root()
-	g := h.git
-	g.dir = cmp.Or(root, g.dir)
-	return g, err
-}
+// wholeTree is a pathspec, without which git would limit a diff to the current folder.
+const wholeTree = ":(top)"
 
 // Changed returns, by commit id, the paths in which each commit differs from its
 // first parent. A rename is both of its paths.
@@ -208,12 +201,9 @@ func (h *History) Changed(ctx context.Context, landings []Landing) (map[string][
 		}
 		pairs = append(pairs, strings.TrimSpace(l.ID+" "+l.Parent.ID))
 	}
-	g, err := h.atRoot()
-	if err != nil {
-		return nil, err
-	}
 	// Without --ignore-submodules=none, the commit's own .gitmodules could hide a change.
-	out, err := g.output(ctx, join("", pairs, "\n"), "diff-tree", "--stdin", "--root", "-r", "--raw", "-z", "--no-renames", "--ignore-submodules=none")
+	out, err := h.git.output(ctx, join("", pairs, "\n"),
+		"diff-tree", "--stdin", "--root", "-r", "--raw", "-z", "--no-renames", "--ignore-submodules=none", "--", wholeTree)
 	if err != nil {
 		return nil, explainRead(err)
 	}

@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -79,6 +78,9 @@ func TestHistoryRefusesWhatItCannotKnow(t *testing.T) {
 	_, err = h.Changed(t.Context(), []Landing{must(h.Landing("HEAD"))})
 	refused(t, err, "partial clone")
 	sameContents(t, "the partial clone", contents(t, dir+"/treeless/.git"), before)
+	sh(t, dir+"/treeless", strings.Split(err.(*InputError).Next, "`")[1]) //nolint:errorlint // refused checked it
+	h = history(t, dir+"/treeless")
+	equal(t, "after the hint", must(h.Changed(t.Context(), []Landing{must(h.Landing("HEAD"))}))[tip.ID], []string{":d"})
 }
 
 func TestACommitCannotHideItsChangeToASubmodule(t *testing.T) {
@@ -116,16 +118,18 @@ func TestEvidenceIsFoundByTreeAndByChange(t *testing.T) {
 
 func TestARouteDependsOnEveryLinkOnTheWay(t *testing.T) {
 	dir := must(filepath.EvalSymlinks(t.TempDir()))
-	sh(t, dir, `mkdir -p r/ci/deep out; touch r/ci/key r/ci/other out/key
+	sh(t, dir, `git init -q r; mkdir -p r/ci/deep out; touch r/ci/key r/ci/other out/key
 		ln -s ../out r/away; ln -s r/ci/deep deep; ln -s "$PWD/r/ci/key" in; ln -s loop loop`)
-	root := dir + "/r"
+	h := history(t, dir+"/r/ci")
 	for path, want := range map[string]string{
 		"r/ci/key": "ci/key", "in": "ci/key", "deep/../key": "ci/key", "r/away/key": "away",
 		"r/ci": "ci/key ci/other", "out/key": "", "loop": "", "absent": "",
 	} {
 		var got []string
+		r := Trace(dir + "/" + path)
+		root := must(h.Entered(r))
 		for _, changed := range []string{"away", "ci/key", "ci/other", "gone"} {
-			if r := Trace(dir + string(os.PathSeparator) + path); r.Enters(root) && r.DependsOn(root, changed) {
+			if root != "" && r.DependsOn(root, changed) {
 				got = append(got, changed)
 			}
 		}

@@ -14,6 +14,8 @@ import (
 type Route struct {
 	stops []fs.FileInfo
 	end   string
+	// inCheckout says that a folder on the way holds a .git.
+	inCheckout bool
 }
 
 // Trace follows path as the kernel would, as far as it exists.
@@ -33,7 +35,7 @@ func Trace(path string) Route {
 		r.stops, names = append(r.stops, info), names[1:]
 		target, err := os.Readlink(next)
 		if err != nil {
-			at = next
+			at, r.inCheckout = next, r.inCheckout || exists(filepath.Join(next, ".git"))
 			continue
 		}
 		if links++; filepath.IsAbs(target) {
@@ -50,8 +52,16 @@ func (r Route) passes(file string, stat func(string) (fs.FileInfo, error)) bool 
 	return err == nil && slices.ContainsFunc(r.stops, func(stop fs.FileInfo) bool { return os.SameFile(stop, info) })
 }
 
-// Enters reports whether the route leads through the folder root.
-func (r Route) Enters(root string) bool { return r.passes(root, os.Stat) }
+// Entered returns the top of h's checkout if the route leads through it, or "".
+func (h *History) Entered(r Route) (root string, err error) {
+	if !r.inCheckout { // spares starting git
+		return "", nil
+	}
+	if root, err = h.root(); err != nil || root == "" || !r.passes(root, os.Stat) {
+		return "", err
+	}
+	return root, nil
+}
 
 // DependsOn reports whether a path in the checkout at root is on the route, or
 // inside the folder at which it ends.

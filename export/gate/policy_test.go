@@ -39,7 +39,7 @@ func example() string { return string(must(os.ReadFile("../../examples/ci/gate.t
 
 func TestAPolicyThatCannotMeanWhatItSaysIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"no_netwrok = true":                          `:2: unknown key`,
+		"no_networks = true":                         `:2: unknown key`,
 		"checks = ['go', 'test']":                    ":2: checks must be",
 		"checks = [[]]":                              ":2: a check is empty",
 		"protected = ['!a']":                         ":2: protected takes no exclusion",

@@ -273,7 +273,7 @@ func (v Verdict) Findings() []Finding {
 		case f.Checked:
 			return Finding{question, "no", f.Detail, ifNo}
 		}
-		return Finding{question, "unchecked", f.Detail, Quiet}
+		return Finding{question, "n/a", f.Detail, Quiet}
 	}
 	return []Finding{row("Chain intact", v.Intact, Bad), row("History legal", v.Legal, Bad), row("Complete", v.Complete, Caution), row("Signer trusted", v.Trusted, Bad)}
 }

@@ -147,10 +147,6 @@ func (g *gating) findChanges(ctx context.Context) (err error) {
 
 // refuseOwnRules keeps a change from supplying the keys or policy that judge it.
 func (g *gating) refuseOwnRules(ctx context.Context, o verifier.Options) error {
-	root, err := g.history.Root()
-	if root == "" {
-		return err
-	}
 	files := slices.Concat(o.Keys, []string{g.String("policy"), o.Checkpoint, o.Log})
 	if home, err := host.Home(); err == nil {
 		files = append(files, home, os.Getenv(keys.PrivateKeyFileVariable))
@@ -160,7 +156,11 @@ func (g *gating) refuseOwnRules(ctx context.Context, o verifier.Options) error {
 			continue
 		}
 		route := worktree.Trace(file)
-		if !route.Enters(root) {
+		root, err := g.history.Entered(route)
+		if err != nil {
+			return err
+		}
+		if root == "" {
 			continue
 		}
 		if err := g.findChanges(ctx); err != nil {

@@ -15,7 +15,7 @@ reports=${GATE_REPORTS:-.}
 trusted=$(mktemp -d)
 trap 'rm -rf "$trusted"' EXIT
 
-git fetch --quiet origin "+refs/heads/$1:$target" "$head" '+refs/docket/*:refs/docket/*'
+git fetch --quiet --no-filter origin "+refs/heads/$1:$target" "$head" '+refs/docket/*:refs/docket/*'
 if ! tree=$(git merge-tree --write-tree "$target" "$head"); then
 	echo "error: the change does not merge cleanly into $1" >&2
 	exit 1
