@@ -80,7 +80,7 @@ func (r *Run) addPeople(s *engine.State, log *Log) {
 		}
 		row := Approval{Approval: a, Granted: granted, Of: ScopeOf(s, a), Question: questions[p.Step], Reason: clip(p.Reason), Own: e.Actor == s.Initiator}
 		row.Withdrawn = granted && len(r.Approvals.Items) < MaxRows && !slices.Contains(s.Approvals, a)
-		row.By, row.Step, row.Via = clip(a.By), clip(a.Step), event.Via(clip(string(a.Via)))
+		row.By, row.Step = clip(a.By), clip(a.Step)
 		r.Approvals.add(row)
 	}
 	for _, e := range log.moments {

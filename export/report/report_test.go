@@ -73,7 +73,7 @@ func (s *story) approve(step string, after time.Duration) {
 	subject := event.Subject{Plan: s.state.Opened.Plan.Digest, Step: step, Tree: s.state.Tree}
 	s.tell(&event.ApprovalRequested{Subject: subject})
 	s.now = s.now.Add(after)
-	s.tell(&event.ApprovalGranted{Answer: event.Answer{Subject: subject, Via: event.Via(s.actor), Reason: s.actor}})
+	s.tell(&event.ApprovalGranted{Answer: event.Answer{Subject: subject, Via: event.ViaCommand, Reason: s.actor}})
 	s.tell(&event.RunResumed{Sandbox: s.state.Sandbox})
 }
 
