@@ -34,6 +34,9 @@ func countersign(_ context.Context, c *call) (outcome.Report, error) {
 		return nil, err
 	}
 	defer f.Close()
+	if export.IsPeriod(f, size) {
+		return nil, usageError("unzip it, and countersign the bundles in its runs folder", "%s holds a period, not one run", c.arg(0))
+	}
 	o, err := c.trustOptions()
 	if err != nil {
 		return nil, err
