@@ -58,6 +58,13 @@ func (l *Ledger) KeptHead(run string) (chain.Head, error) {
 	return head, fault("read "+path, err)
 }
 
+// Lost reports whether dir has kept heads, but no database.
+func Lost(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, fileName))
+	heads, _ := os.ReadDir(filepath.Join(dir, headsDir))
+	return errors.Is(err, fs.ErrNotExist) && len(heads) > 0
+}
+
 // KeptRuns lists the runs that have a kept head.
 func (l *Ledger) KeptRuns() ([]string, error) {
 	entries, err := os.ReadDir(filepath.Join(l.dir, headsDir))

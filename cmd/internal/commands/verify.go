@@ -7,12 +7,14 @@ import (
 	"os"
 
 	"example.com/docket/cmd/internal/evidence"
+	"example.com/docket/cmd/internal/host"
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/cmd/internal/text"
 	"example.com/docket/cmd/internal/verifier"
 	"example.com/docket/engine"
 	"example.com/docket/engine/runner"
 	"example.com/docket/export"
+	"example.com/docket/ledger"
 	"example.com/docket/ledger/chain"
 	"github.com/urfave/cli/v3"
 )
@@ -76,18 +78,21 @@ func verifyEvidence(ctx context.Context, c *call) (outcome.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	h, err := c.home()
+	if dir, _ := host.Home(); errors.Is(err, runner.ErrNoRuns) && (ledger.Lost(dir) || kept != nil && kept.Size > 0) {
+		err = export.Damage(errors.New("runs were recorded, but there is no ledger in " + dir))
+	}
+	if err != nil {
+		return nil, err
+	}
 	if c.Bool("all") {
-		h, err := c.home()
-		if err != nil {
-			return nil, err
-		}
 		audit, err := evidence.CheckAll(ctx, h, kept)
 		if err != nil {
 			return nil, err
 		}
 		return auditReport{audit}, auditEnding(audit)
 	}
-	h, run, err := c.findRun()
+	run, err := h.Resolve(c.arg(0))
 	if err != nil {
 		return nil, err
 	}
