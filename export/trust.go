@@ -91,7 +91,7 @@ type tally struct {
 	signers []Signer
 	// doubts say why the other signatures do not count.
 	doubts []string
-	// revoked means that the exporter's key is. Nobody else can then vouch for the bundle.
+	// revoked means that the exporter's key is. No other signature then counts.
 	revoked bool
 }
 
