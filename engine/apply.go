@@ -67,7 +67,7 @@ func (s *State) apply(e event.Event) error {
 	case *event.WorkspacePrepared:
 		return s.prepare(p)
 	case *event.ChangeAdopted:
-		return s.adopt(p)
+		return s.adopt(e.Actor, p)
 	case *event.ChangeSetAside:
 		return errors.Join(s.needQuiet(), needObjectID(p.Tree))
 	case *event.PauseRequested:

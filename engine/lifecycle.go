@@ -37,7 +37,7 @@ func (s *State) open(e event.Event, p *event.RunOpened) error {
 	if p.Kind == event.Observed {
 		opened.Exposure = event.Exposure{Unconfined: true, Network: true, Edited: true}
 	} else if p.Parent != nil {
-		opened.Exposure = p.Parent.Exposure
+		opened.Exposure, opened.Authors = p.Parent.Exposure, slices.Clone(p.Parent.Authors)
 		for _, name := range p.Parent.Done {
 			i, ok := opened.steps.index[name]
 			if !ok || p.Plan.Steps[i].Approval != nil {
@@ -47,6 +47,7 @@ func (s *State) open(e event.Event, p *event.RunOpened) error {
 		}
 	}
 	opened.steps.recount()
+	opened.addAuthor(e.Actor)
 	*s = opened
 	return nil
 }

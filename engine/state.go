@@ -45,6 +45,8 @@ type State struct {
 	Opened    *event.RunOpened
 	Plan      *missions.Plan
 	Initiator string
+	// Authors started this run or one that it builds on, or edited the change.
+	Authors   []string
 	OpenedAt  time.Time
 	UpdatedAt time.Time
 

@@ -45,13 +45,20 @@ func (s *State) prepare(p *event.WorkspacePrepared) error {
 	return nil
 }
 
-func (s *State) adopt(p *event.ChangeAdopted) error {
+func (s *State) addAuthor(name string) {
+	if !slices.Contains(s.Authors, name) {
+		s.Authors = append(s.Authors, name)
+	}
+}
+
+func (s *State) adopt(actor string, p *event.ChangeAdopted) error {
 	if err := firstOf(s.needQuiet(), needObjectID(p.Tree)); err != nil {
 		return err
 	}
 	switch p.Origin {
 	case event.Uncommitted, event.Edits:
 		s.Exposure.Edited = true
+		s.addAuthor(actor)
 	case event.Fork, event.Rebase:
 		if s.Opened.Parent == nil || s.Head.Seq != 1 {
 			return errors.New("a parent's change comes only right after the opening that names the parent")

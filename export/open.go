@@ -9,6 +9,7 @@ import (
 
 	"example.com/docket/engine"
 	"example.com/docket/engine/event"
+	"example.com/docket/export/report/plain"
 	"example.com/docket/ledger/chain"
 )
 
@@ -93,7 +94,7 @@ func (b *Bundle) verify(trust *Trust, visit func(event.Event)) error {
 		b.Verdict, b.State, b.Statement = sound(&h.state), &h.state, signed
 	}
 	if n := len(signed.Predicate.Withheld); n > 0 {
-		b.Notes = append(b.Notes, "withheld: "+count(n, "transcript")+", known only by SHA-256 and size")
+		b.Notes = append(b.Notes, "withheld: "+plain.Count(n, "transcript")+", known only by SHA-256 and size")
 	}
 	b.signed.conclude(&b.Verdict)
 	return nil

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"example.com/docket/engine"
+	"example.com/docket/export/report/plain"
 	"example.com/docket/ledger/chain"
 	"example.com/docket/ledger/merkle"
 )
@@ -214,7 +215,7 @@ func (r *periodReader) verify(a *archive, trust *Trust, kept *merkle.Checkpoint)
 		return nil, Verdict{}, err
 	}
 	v := Verdict{
-		Intact:   yes(count(len(p.Runs), "run") + ", each as the log of runs recorded it"),
+		Intact:   yes(plain.Count(len(p.Runs), "run") + ", each as the log of runs recorded it"),
 		Legal:    yes("the engine allows every event"),
 		Complete: yes("every run that the log places in the period is accounted for"),
 		Notes:    []string{"only a checkpoint that you kept from before (--checkpoint) can show that the log itself lost no run"},
@@ -224,7 +225,7 @@ func (r *periodReader) verify(a *archive, trust *Trust, kept *merkle.Checkpoint)
 			kept.Size, len(log.Leaves))}
 	}
 	if n := len(p.Span.Pruned); n > 0 {
-		v.Notes = append(v.Notes, "pruned: "+count(n, "run")+", known only from the log")
+		v.Notes = append(v.Notes, "pruned: "+plain.Count(n, "run")+", known only from the log")
 	}
 	tally.conclude(&v)
 	return p, v, nil

@@ -3,10 +3,10 @@ package export
 import (
 	"errors"
 	"fmt"
-	"strconv"
 
 	"example.com/docket/engine"
 	"example.com/docket/engine/event"
+	"example.com/docket/export/report/plain"
 )
 
 // A Verdict answers four questions, separately.
@@ -85,7 +85,7 @@ func (v *Verdict) Err() error {
 // there. It leaves open who signed.
 func sound(s *engine.State) Verdict {
 	v := Verdict{
-		Intact:   yes(count(s.Head.Seq, "event") + ", head " + s.Head.Hash.String()[:12]),
+		Intact:   yes(plain.Count(s.Head.Seq, "event") + ", head " + s.Head.Hash.String()[:12]),
 		Legal:    yes("the engine allows every event"),
 		Complete: yes("the run " + string(s.Status)),
 	}
@@ -109,12 +109,4 @@ func Broken(damage error) Verdict { return Verdict{Intact: no(damage.Error())} }
 // unlawful returns the verdict on an intact chain that the engine refuses.
 func unlawful(refusal error) Verdict {
 	return Verdict{Intact: yes("every event follows the one before it"), Legal: no(refusal.Error())}
-}
-
-// count returns a number with its noun, such as "2 events".
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.FormatInt(int64(n), 10) + " " + noun
 }

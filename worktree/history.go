@@ -24,10 +24,12 @@ const deepen = "fetch more history: `git fetch --unshallow`, or `fetch-depth: 0`
 // A History reads the commits and evidence of a repository, which may be bare.
 // It writes and fetches nothing, and sees past replacements and grafts.
 type History struct {
-	git git
+	git     git
+	library library
 	// root returns the top of the repository's files, or "" if it has none.
 	root func() (string, error)
 
+	start     func() error
 	questions *os.File
 	answers   *bufio.Reader
 	stop      func()
@@ -46,35 +48,40 @@ func OpenHistory(ctx context.Context, dir string) (*History, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, &InputError{Problem: fmt.Sprintf("repository %s is not a folder", dir), Next: "name a git repository with --repo"}
 	}
+	g := userGit(dir).withEnv("GIT_NO_LAZY_FETCH=1").withConfig("protocol.allow=never")
+	h := &History{git: g, library: openLibrary(dir), stop: func() {}}
+	h.root = sync.OnceValues(func() (string, error) {
+		root, err := g.line(ctx, "rev-parse", "--show-toplevel")
+		if mentions(err, "must be run in a work tree") {
+			return "", nil
+		}
+		return root, explainRead(err)
+	})
+	h.start = sync.OnceValue(func() error { return h.startGit(ctx) })
+	return h, nil
+}
+
+func (h *History) startGit(ctx context.Context) error {
 	asked, questions, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	g := userGit(dir).withEnv("GIT_NO_LAZY_FETCH=1").withConfig("protocol.allow=never")
 	answers, answering := io.Pipe()
 	var running sync.WaitGroup
 	running.Go(func() {
-		answering.CloseWithError(explainRead(g.run(ctx, asked, answering, "cat-file", "--batch")))
+		answering.CloseWithError(explainRead(h.git.run(ctx, asked, answering, "cat-file", "--batch")))
 	})
-	return &History{
-		git: g, questions: questions, answers: bufio.NewReader(answers),
-		root: sync.OnceValues(func() (string, error) {
-			root, err := g.line(ctx, "rev-parse", "--show-toplevel")
-			if mentions(err, "must be run in a work tree") {
-				return "", nil
-			}
-			return root, explainRead(err)
-		}),
-		stop: func() {
-			questions.Close()
-			answers.Close()
-			running.Wait()
-			asked.Close()
-		},
-	}, nil
+	h.questions, h.answers = questions, bufio.NewReader(answers)
+	h.stop = func() {
+		questions.Close()
+		answers.Close()
+		running.Wait()
+		asked.Close()
+	}
+	return nil
 }
 
-// Close ends the git that h keeps running.
+// Close ends the git that h may have kept running.
 func (h *History) Close() { h.stop() }
 
 func explainRead(err error) error {
@@ -94,6 +101,9 @@ var errTooLarge = errors.New("it is too large")
 func (h *History) object(name string, limit int64) (id string, content []byte, err error) {
 	if strings.ContainsAny(name, "\r\n\x00") || len(name) > 4000 {
 		return "", nil, nil
+	}
+	if err := h.start(); err != nil {
+		return "", nil, err
 	}
 	if _, err := h.questions.WriteString(name + "\n"); err != nil {
 		return "", nil, err
@@ -118,7 +128,10 @@ func (h *History) object(name string, limit int64) (id string, content []byte, e
 
 // commit reads the object itself, which names its true parent even in a shallow clone.
 func (h *History) commit(rev string) (c Commit, parent string, err error) {
-	id, content, err := h.object(rev+"^{commit}", maxCommitBytes)
+	id, content := h.library.commit(rev)
+	if id == "" {
+		id, content, err = h.object(rev+"^{commit}", maxCommitBytes)
+	}
 	if id == "" || err != nil {
 		return c, "", err
 	}

@@ -61,7 +61,8 @@ type Parent struct {
 	Head   chain.Hash `json:"head"`
 	// Done names the steps of this plan that the parent finished.
 	Done []string `json:"done,omitempty"`
-	// Exposure comes along with the parent's work.
+	// Authors and Exposure come along with the parent's work.
+	Authors  []string `json:"authors,omitempty"`
 	Exposure Exposure `json:"exposure,omitzero"`
 }
 

@@ -46,7 +46,7 @@ func (h *Home) DraftFrom(ctx context.Context, l Lineage) (*Draft, error) {
 		return nil, err
 	}
 	from := &inheritance{
-		link:   event.Parent{Run: parent.Run, Events: parent.Head.Seq, Head: parent.Head.Hash, Exposure: parent.Exposure},
+		link:   event.Parent{Run: parent.Run, Events: parent.Head.Seq, Head: parent.Head.Hash, Authors: parent.Authors, Exposure: parent.Exposure},
 		origin: event.Fork, base: worktree.Commit{ID: parent.Opened.Base, Tree: parent.Opened.BaseTree}, tree: parent.Tree,
 	}
 	req := Request{Plan: l.Plan, Mission: l.Mission, Repo: l.Repo, Base: from.base.ID}

@@ -46,11 +46,11 @@ func (j *judge) approvers() (all []Approver) {
 	return all
 }
 
-// isAuthor reports whether a person started the run, edited its change, or owns
-// the key that exported it. The last holds whatever name they ran under.
+// isAuthor reports whether a person started the run or one that it builds on, edited
+// its change, or owns the key that exported it. The last holds whatever name they ran under.
 func (j *judge) isAuthor(person string) bool {
 	is := func(name string) bool { return j.Policy.names[strings.ToLower(name)] == person }
-	return is(j.s.Initiator) || slices.ContainsFunc(j.editors, is) || j.Policy.people[j.exporter()] == person
+	return slices.ContainsFunc(j.s.Authors, is) || j.Policy.people[j.exporter()] == person
 }
 
 // objection says why an approval does not count, or returns "".

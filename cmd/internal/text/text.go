@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode"
 
+	"example.com/docket/export/report/plain"
 	"golang.org/x/term"
 )
 
@@ -67,7 +67,7 @@ type Styled struct {
 func (s Style) Of(text string) Styled { return Styled{s, text} }
 
 // Line formats and prints one line. The format is trusted; strings, errors and
-// Styled values among the arguments are made safe with [OneLine].
+// Styled values among the arguments are made safe with [plain.Line].
 func (p *Printer) Line(format string, args ...any) {
 	_, _ = io.WriteString(p.Writer, p.Sprintf(format, args...)+"\n")
 }
@@ -78,13 +78,13 @@ func (p *Printer) Sprintf(format string, args ...any) string {
 	for i, arg := range args {
 		switch v := arg.(type) {
 		case Styled:
-			if safe[i] = OneLine(v.Text); p.colour && v.Style != "" {
+			if safe[i] = plain.Line(v.Text); p.colour && v.Style != "" {
 				safe[i] = fmt.Sprintf("\x1b[%sm%s\x1b[0m", v.Style, safe[i])
 			}
 		case int, int64, float64, bool:
 			safe[i] = v
 		default:
-			safe[i] = OneLine(fmt.Sprint(v))
+			safe[i] = plain.Line(fmt.Sprint(v))
 		}
 	}
 	return fmt.Sprintf(format, safe...)
@@ -104,7 +104,7 @@ func (p *Printer) Table(indent string, rows [][]any) {
 		if styled, ok := cell.(Styled); ok {
 			cell = styled.Text
 		}
-		return len([]rune(OneLine(fmt.Sprint(cell))))
+		return len([]rune(plain.Line(fmt.Sprint(cell))))
 	}
 	for _, row := range rows {
 		for i, cell := range row {
@@ -123,23 +123,6 @@ func (p *Printer) Table(indent string, rows [][]any) {
 	}
 }
 
-// OneLine spells out the characters that a terminal would obey, tabs aside.
-func OneLine(s string) string {
-	obeyed := func(r rune) bool { return r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) }
-	if s = strings.ToValidUTF8(s, "\uFFFD"); !strings.ContainsFunc(s, obeyed) {
-		return s
-	}
-	var b strings.Builder
-	for _, r := range s {
-		if obeyed(r) {
-			b.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
-
 // Duration rounds a span of milliseconds to what a person cares about.
 func Duration(ms int64) string {
 	d := time.Duration(ms) * time.Millisecond
@@ -153,12 +136,7 @@ func Duration(ms int64) string {
 }
 
 // Count returns "1 file" or "2 files".
-func Count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
+func Count[N int | int64](n N, noun string) string { return plain.Count(n, noun) }
 
 // Short abbreviates a git id or a digest.
 func Short(id string) string { return id[:min(len(id), 12)] }
