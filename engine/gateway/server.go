@@ -27,6 +27,8 @@ type Upstream struct {
 	// Authorize adds the real key. If it is nil, the agent's own credential goes through.
 	Authorize func(http.Header)
 	Transport http.RoundTripper
+
+	local http.Handler // answers in an API's place
 }
 
 // A Server is an HTTP server that is both a model API and a proxy. It lasts for
@@ -66,6 +68,9 @@ func (s *Server) Route(u Upstream) (prefix string) {
 	return "/" + token
 }
 
+// Mount is Route for a service of Docket's own.
+func (s *Server) Mount(h http.Handler) (prefix string) { return s.Route(Upstream{local: h}) }
+
 // Serve answers on l until Close.
 func (s *Server) Serve(l net.Listener) { go s.server.Serve(l) } //nolint:errcheck // it ends by Close
 
@@ -87,6 +92,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer s.handlers.Done()
 	switch {
+	case upstream.local != nil:
+		upstream.local.ServeHTTP(w, r)
 	case routed:
 		forward(w, r, upstream, rest)
 	case r.Method == http.MethodConnect:

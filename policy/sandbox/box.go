@@ -29,6 +29,8 @@ type Spec struct {
 	ReadOnly bool
 	// Network gives the host's network in place of a private loopback.
 	Network bool
+	// Proxied readies tools for a proxy that leads to some hosts. See [Box.Listen].
+	Proxied bool
 	// Scratch is a writable host folder for HOME and temporary files. Close
 	// its boxes before wiping it or replacing Tree: they hold mounts on both.
 	Scratch string
@@ -58,6 +60,8 @@ type Command struct {
 	Argv []string
 	// Env holds NAME=value entries, added over the box's minimal environment.
 	Env []string
+	// Pipe, if set, is its input for as long as it runs.
+	Pipe *os.File
 	// Stdout and Stderr are written by the goroutine that calls Run. Nil
 	// discards. If they are the same writer, the two streams keep their order.
 	Stdout, Stderr io.Writer
@@ -91,6 +95,8 @@ type Box struct {
 	serial  uint64
 	buffer  []byte
 	lastEnv []string
+
+	reachable []string // the host's listeners that the next command may connect to
 }
 
 // Open starts a sandbox.
@@ -173,12 +179,18 @@ func (b *Box) Run(ctx context.Context, c Command) (Exit, error) {
 	}
 	defer out.close()
 
+	descriptors := out.writeEnds()
+	if c.Pipe != nil {
+		descriptors = append(descriptors, int(c.Pipe.Fd()))
+	}
+
 	b.serial++
 	b.lastEnv = c.Env
 	serial := b.serial
-	if err := b.channel.send(request{Serial: serial, Argv: c.Argv, Env: c.Env}, out.writeEnds()...); err != nil {
+	if err := b.channel.send(request{Serial: serial, Argv: c.Argv, Env: c.Env, Reachable: b.reachable}, descriptors...); err != nil {
 		return Exit{}, fmt.Errorf("sandbox ended: %w", b.fault(err))
 	}
+	b.reachable = nil
 	done := make(chan struct{})
 	defer close(done)
 	stop := func() { b.stop(serial, done) }

@@ -25,6 +25,10 @@ type request struct {
 	Serial uint64
 	Argv   []string
 	Env    []string
+	// Reachable names sockets of the runner's that the command may connect to.
+	Reachable []string
+	// Listen asks for a listener in place of a command.
+	Listen bool
 }
 
 // channel carries messages and descriptors between the runner and process 1.

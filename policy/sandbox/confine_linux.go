@@ -39,8 +39,8 @@ func launcher(plan setup) (*spawn.Cmd, error) {
 
 // confine restricts the calling thread of process 1, and so every command.
 // The returned function must be called after each command.
-func confine(plan setup) (forget func(), err error) {
-	forget = func() {}
+func confine(plan setup) (forget func(reachable ...string), err error) {
+	forget = func(...string) {}
 	// Not dumpable: no command can trace this process or open its descriptors.
 	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
 		return nil, fmt.Errorf("protect process 1: %w", err)

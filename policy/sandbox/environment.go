@@ -63,14 +63,17 @@ func (m Mechanism) environment(spec Spec, dir string, tools toolchains) []string
 		"GOPATH=" + cache("go"),
 		"GOFLAGS=" + strings.TrimSpace("-modcacherw "+tools.goEnv["GOFLAGS"]),
 	}
-	env = slices.Concat(env, tools.env, tools.goProxy(spec.Network))
+	env = slices.Concat(env, tools.env, tools.goProxy(spec.Network || spec.Proxied))
 	if m.Confines() && !m.Mounts() {
 		env = append(env, `JAVA_TOOL_OPTIONS="-Djava.io.tmpdir=`+temp+`"`) // Java ignores TMPDIR
 	}
 	passed := harmlessVariables
-	if spec.Network {
+	switch {
+	case spec.Network:
 		passed = slices.Concat(passed, proxyVariables, certificateVariables)
-	} else {
+	case spec.Proxied:
+		passed = slices.Concat(passed, certificateVariables)
+	default:
 		env = append(env, "CARGO_NET_OFFLINE=true")
 	}
 	for _, name := range passed {

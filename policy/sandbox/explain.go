@@ -69,8 +69,11 @@ func pathsIn(line string) []string {
 }
 
 func (f failure) offline() string {
+	if f.spec.Proxied && mentions(f.output, offlinePhrases...) {
+		return "a `network` list is reached only through the proxy in $HTTPS_PROXY: a program that ignores it needs `network = [\"*\"]`"
+	}
 	if !f.spec.Network && mentions(f.output, offlinePhrases...) {
-		return "the sandbox has no network: set `network = [\"*\"]` on this step or in the policy, or fetch what it needs in a setup step that has it"
+		return "the sandbox has no network: list the hosts in `network`, or set `network = [\"*\"]`, on this step or in the policy, or fetch what it needs in a setup step that has it"
 	}
 	return ""
 }

@@ -65,7 +65,7 @@ func (m Mechanism) view(spec Spec, dir string, tools toolchains) (view, error) {
 	if within(realPath(tools.home), source) {
 		offLimits = slices.DeleteFunc(offLimits, func(path string) bool { return path == source })
 	}
-	for _, path := range slices.Concat(systemPaths(spec.Network), tools.visible(m, spec.Network)) {
+	for _, path := range slices.Concat(systemPaths(spec.Network), tools.visible(m, spec.Network || spec.Proxied)) {
 		b.show(path, func(real string) bool { return !withinAny(real, offLimits) && !tools.tooBroad(real) })
 	}
 	for _, path := range spec.Read {

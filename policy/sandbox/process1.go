@@ -85,6 +85,13 @@ func serve() error {
 		if err = runner.receive(&r); err != nil {
 			break
 		}
+		if r.Listen {
+			err = handListener(runner)
+			continue
+		}
+		if r.Reachable != nil {
+			forget(r.Reachable...)
+		}
 		exit, fault := s.run(r, runner.incoming)
 		if fault != nil {
 			return fault
@@ -131,7 +138,7 @@ func (s *server) enforce() {
 }
 
 func (s *server) run(r request, outputs []int) (Exit, error) {
-	if len(outputs) != 2 {
+	if len(outputs) < 2 {
 		return Exit{}, fmt.Errorf("received %d output descriptors, not 2", len(outputs))
 	}
 	pid, err := s.start(r, outputs)
@@ -177,7 +184,11 @@ func (s *server) start(r request, outputs []int) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return spawn.Child(path, r.Argv, env, []uintptr{s.null, uintptr(outputs[0]), uintptr(outputs[1])})
+	input := s.null
+	if len(outputs) > 2 {
+		input = uintptr(outputs[2])
+	}
+	return spawn.Child(path, r.Argv, env, []uintptr{input, uintptr(outputs[0]), uintptr(outputs[1])})
 }
 
 var errNotFound = errors.New("command not found")

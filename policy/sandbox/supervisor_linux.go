@@ -47,7 +47,7 @@ var (
 )
 
 // supervise filters the calling thread, and answers for it on another.
-func supervise(plan setup) (forget func(), err error) {
+func supervise(plan setup) (forget func(reachable ...string), err error) {
 	s := &supervisor{plan: plan, readOnly: plan.View.holes(readable)}
 	s.forget()
 	rules := slices.Concat(commonRules(), s.socketRules(), s.fileRules(), s.processRules())

@@ -60,14 +60,18 @@ func (s *supervisor) socketRules() []rule {
 	)
 }
 
-// forget lets go of the sockets of a command that has ended.
-func (s *supervisor) forget() {
+// forget lets go of the sockets of a command that has ended, and lets the
+// next one connect to those named.
+func (s *supervisor) forget(reachable ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for name := range s.sockets.held {
 		s.sockets.release(name)
 	}
 	s.sockets = socketTable{held: map[string]heldSocket{}, own: map[string]bool{}}
+	for _, name := range reachable {
+		s.sockets.own[name] = true
+	}
 }
 
 func (t *socketTable) release(name string) {

@@ -76,7 +76,9 @@ func launcher(plan setup) (*spawn.Cmd, error) {
 }
 
 // confine has little to do: sandbox-exec came first.
-func confine(setup) (forget func(), err error) { return func() {}, unix.PtraceDenyAttach() }
+func confine(setup) (forget func(...string), err error) {
+	return func(...string) {}, unix.PtraceDenyAttach()
+}
 
 // sweep kills the command's process group. macOS gives orphans to launchd, so
 // those that left the group are lost, and the rest cannot be counted.
