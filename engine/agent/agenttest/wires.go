@@ -12,6 +12,7 @@ type wire func(id string, r Reply) (text, rest string)
 // wires is keyed by the end of a request's path.
 var wires = map[string]wire{
 	"/chat/completions":      chatCompletions,
+	"/responses":             responses,
 	"/v1/messages":           messages,
 	":streamGenerateContent": generateContent,
 }
