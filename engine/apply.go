@@ -88,7 +88,7 @@ func (s *State) apply(e event.Event) error {
 	case *event.RunCompleted:
 		return s.complete(p)
 	}
-	return errors.New("it has no place in a run")
+	return s.applyWork(e)
 }
 
 func (s *State) needStatus(want Status) error {

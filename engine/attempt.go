@@ -30,6 +30,9 @@ func (s *State) startable(phase event.Phase, name string) (Task, error) {
 	if task.Phase != phase || s.Step(task).Name != name {
 		return task, fmt.Errorf("%s %q is out of turn", phase, name)
 	}
+	if err := s.needFiring(task); err != nil {
+		return task, err
+	}
 	if len(s.Open) > 0 && (!s.sharesWorktree(task) || !s.sharesWorktree(s.Open[0].Task) || len(s.Open) >= MaxParallel) {
 		return task, fmt.Errorf("it cannot run beside attempt %d", s.Open[0].Attempt)
 	}
@@ -61,13 +64,19 @@ func (s *State) startAttempt(p *event.AttemptStarted) error {
 		return errors.New(f.Message)
 	}
 	step := s.Step(task)
-	switch {
+	switch unit, inputs := s.activation(task); {
+	case p.Unit != unit || !slices.Equal(p.Inputs, inputs):
+		return errors.New("its unit and inputs are not the artifacts as they stand")
 	case p.Attempt != s.Attempts+1:
 		return fmt.Errorf("attempt %d follows attempt %d", p.Attempt, s.Attempts)
-	case p.Sandbox != s.Sandbox.Name || p.Network != (len(step.Network) > 0) || p.How != event.Mediated:
+	case p.Sandbox != s.Sandbox.Name || p.Network != (len(step.Network) > 0) || p.How != provenance(step):
 		return errors.New("its confinement is not what the run and the plan say")
 	}
-	if step.Run != nil {
+	if step.Contract != nil {
+		s.Work.Fired[task.Index]++
+		s.Work.worked[p.Unit] = true
+	}
+	if p.Effect.Command != nil {
 		s.Exposure.Unconfined = s.Exposure.Unconfined || p.Sandbox == event.NoSandbox
 		s.Exposure.Network = s.Exposure.Network || p.Network || p.Sandbox == event.NoSandbox
 	}
@@ -75,7 +84,7 @@ func (s *State) startAttempt(p *event.AttemptStarted) error {
 		s.steps.start(task.Index)
 	}
 	s.Attempts++
-	s.Open = append(s.Open, Attempt{Task: task, AttemptStarted: p, spentBeforeMS: s.SpentMS})
+	s.Open = append(s.Open, Attempt{Task: task, AttemptStarted: p, since: s.Head.Seq + 1, spentBeforeMS: s.SpentMS})
 	return nil
 }
 
@@ -105,6 +114,10 @@ func (s *State) finishAttempt(p *event.AttemptFinished) error {
 	}
 	s.Open = slices.Delete(s.Open, i, i+1)
 	s.SpentMS = max(s.SpentMS, a.spentBeforeMS+p.DurationMS)
+	if s.Step(a.Task).Contract != nil {
+		s.finishContract(a, p)
+		return nil
+	}
 	if p.Result == event.Succeeded {
 		if a.Phase == event.Check {
 			s.LeftByChecks = p.Tree
@@ -146,6 +159,8 @@ func (s *State) checkOutcome(a Attempt, p *event.AttemptFinished) error {
 	switch {
 	case p.DurationMS < 0 || p.DurationMS > maxDurationMS:
 		return errors.New("its duration is impossible")
+	case p.Tree != "" && s.Tree == "":
+		return errors.New("the run has no tree")
 	case (p.Tree == "") != (len(p.Changes) == 0):
 		return errors.New("its tree and its list of changes disagree")
 	case (p.Result == event.Failed) != (p.Failure != nil) || (p.Result == event.Stopped) != (p.StoppedBy != ""):
@@ -178,11 +193,15 @@ func (s *State) succeed(t Task) {
 		s.ChecksPassed++
 	case event.Step:
 		s.steps.finish(t.Index, true)
-		if s.pauseAfter == s.Step(t).Name {
-			s.pauseAfter = ""
-			if s.Pause == nil {
-				s.Pause = &event.PauseRequested{}
-			}
+		s.pauseIfAsked(s.Step(t).Name)
+	}
+}
+
+func (s *State) pauseIfAsked(succeeded string) {
+	if s.pauseAfter == succeeded {
+		s.pauseAfter = ""
+		if s.Pause == nil {
+			s.Pause = &event.PauseRequested{}
 		}
 	}
 }

@@ -63,7 +63,7 @@ func Decide(s *State, now time.Time) Decision {
 
 // decideBeside adds a read-only step to those already running, if it can.
 func (s *State) decideBeside() Decision {
-	if i, ok := s.steps.first(readers); ok {
+	if i, ok := s.nextStep(readers); ok {
 		if task, err := s.startable(event.Step, s.Plan.Steps[i].Name); err == nil {
 			return Start{task}
 		}
@@ -73,10 +73,13 @@ func (s *State) decideBeside() Decision {
 
 func (s *State) decideWork() Decision {
 	stage := s.wantedStage()
-	step, hasStep := s.steps.first(readers, writers)
+	step, hasStep := s.nextStep(readers, writers)
 	if !hasStep && stage == event.ForSteps {
 		// A question is put last, so that the tree cannot change while it is open.
-		i, _ := s.steps.first(questions)
+		i, asks := s.steps.first(questions)
+		if !asks {
+			return Record{&event.RunRested{}}
+		}
 		return Record{&event.ApprovalRequested{Subject: s.subject(s.Plan.Steps[i].Name)}}
 	}
 	if stage == "" {
@@ -104,8 +107,9 @@ func (s *State) Intent(t Task, effect event.Effect) event.Payload {
 	if f := s.Permit(t, &effect); f != nil {
 		return &event.EffectRefused{Phase: t.Phase, Step: step.Name, Effect: effect, Failure: *f}
 	}
+	unit, inputs := s.activation(t)
 	return &event.AttemptStarted{
 		Attempt: s.Attempts + 1, Phase: t.Phase, Step: step.Name, Tree: s.Tree, Effect: effect,
-		Sandbox: s.Sandbox.Name, Network: len(step.Network) > 0, How: event.Mediated,
+		Sandbox: s.Sandbox.Name, Network: len(step.Network) > 0, How: provenance(step), Unit: unit, Inputs: inputs,
 	}
 }

@@ -83,7 +83,10 @@ func (g *graph) reach(work ...int) {
 		i := work[len(work)-1]
 		work = work[:len(work)-1]
 		if !g.nodes[i].done {
-			heap.Push(&g.ready[laneOf(&g.steps[i])], i)
+			// A step with a contract waits for its artifacts too, so it is in no queue.
+			if g.steps[i].Contract == nil {
+				heap.Push(&g.ready[laneOf(&g.steps[i])], i)
+			}
 			continue
 		}
 		g.left--

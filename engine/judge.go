@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -27,12 +28,13 @@ func (s *State) denial(t Task, r *policy.Refusal) *event.Failure {
 // Permit asks policy about an effect of the task. It returns nil, or the refusal.
 func (s *State) Permit(t Task, effect *event.Effect) *event.Failure {
 	step, rules := s.Step(t), &s.Plan.Policy
-	if effect.Command != nil {
+	// The operator allowed an agent's command by naming it.
+	if effect.Command != nil && step.Agent == nil {
 		if r := rules.AllowCommand(effect.Command); r != nil {
 			return s.denial(t, r)
 		}
 	}
-	if !slices.Equal(effect.Command, step.Run) || (effect.Write == nil) != (step.Write == nil) ||
+	if !slices.Equal(effect.Command, s.Command(t)) || (effect.Write == nil) != (step.Write == nil) ||
 		effect.Write != nil && effect.Write.SHA256 != chain.Sum([]byte(step.Write.Content)) {
 		return s.Fault(t, event.PolicyViolation, "", "denied: the effect is not the one that the plan declares")
 	}
@@ -50,7 +52,7 @@ func (s *State) Permit(t Task, effect *event.Effect) *event.Failure {
 
 // Judge says why the facts in an outcome are not a success, or returns nil.
 func (s *State) Judge(a Attempt, p *event.AttemptFinished) *event.Failure {
-	step := s.Step(a.Task)
+	command := a.Effect.Command
 	class := event.ToolFailure
 	if a.Phase == event.Check {
 		class = event.EvaluationFailure
@@ -65,11 +67,11 @@ func (s *State) Judge(a Attempt, p *event.AttemptFinished) *event.Failure {
 	case len(a.unfinished) > 0:
 		return s.Fault(a.Task, class, "", "ended while its effect %d had no outcome", a.unfinished[0])
 	case p.Signal != "":
-		return s.Fault(a.Task, class, "", "failed: %s was ended by %s", policy.Quote(step.Run), p.Signal)
-	case (p.ExitCode == nil) != (step.Run == nil):
+		return s.Fault(a.Task, class, "", "failed: %s was ended by %s", policy.Quote(command), p.Signal)
+	case (p.ExitCode == nil) != (len(command) == 0):
 		return s.Fault(a.Task, class, "", "has no exit code to go with a command")
 	case p.ExitCode != nil && *p.ExitCode != 0:
-		return s.Fault(a.Task, class, "", "failed: %s exited with %d", policy.Quote(step.Run), *p.ExitCode)
+		return s.Fault(a.Task, class, "", "failed: %s exited with %d", policy.Quote(command), *p.ExitCode)
 	case p.MoreChanges != 0 || len(p.Changes) > MaxChanges:
 		return s.Fault(a.Task, event.BudgetExceeded, "add its build output to .gitignore, or split the step",
 			"changed more than %d paths", MaxChanges)
@@ -84,7 +86,7 @@ func (s *State) Judge(a Attempt, p *event.AttemptFinished) *event.Failure {
 	if a.Phase != event.Step {
 		return nil
 	}
-	return s.overWriteBudget(a.Task, written)
+	return cmp.Or(s.overWriteBudget(a.Task, written), s.judgeContract(a))
 }
 
 func (s *State) judgeChange(a Attempt, c event.Change) *event.Failure {
@@ -123,6 +125,8 @@ func (s *State) overBudget(t Task) *event.Failure {
 	case t.Phase == event.Step && !s.steps.nodes[t.Index].begun && s.steps.begun >= budgets.MaxSteps:
 		return s.Fault(t, event.BudgetExceeded, "raise budgets.max_steps, then start a new run",
 			"would exceed budgets.max_steps (%d)", budgets.MaxSteps)
+	case t.Phase == event.Step && s.OutOfRounds(t.Index):
+		return s.Fault(t, event.BudgetExceeded, "break the loop, or raise budgets.max_rounds", "would exceed budgets.max_rounds (%d)", budgets.MaxRounds)
 	case budgets.MaxDurationMS > 0 && s.SpentMS >= budgets.MaxDurationMS:
 		return s.outOfTime(t)
 	}

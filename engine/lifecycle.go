@@ -19,12 +19,14 @@ func (s *State) open(e event.Event, p *event.RunOpened) error {
 	switch {
 	case p.Format != event.Format:
 		return fmt.Errorf("unknown evidence format %d", p.Format)
-	case p.Kind != event.Mission && p.Kind != event.Observed:
+	case p.Kind != event.Mission && p.Kind != event.Open && p.Kind != event.Observed:
 		return fmt.Errorf("unknown kind of run %q", p.Kind)
 	case len(e.Run) != RunIDLength || !chain.IsHex(e.Run):
 		return fmt.Errorf("%q is not a run id", e.Run)
 	case p.Plan.Plan == nil:
 		return errors.New("it has no plan")
+	case p.Plan.Open != (p.Kind == event.Open) || p.Plan.Open && p.Base == "" && p.Plan.Writes():
+		return errors.New("its kind, its base and its plan disagree")
 	}
 	if err := firstOf(needBase(p), needSandbox(p.Sandbox), needPlan(p)); err != nil {
 		return err
@@ -48,7 +50,9 @@ func (s *State) open(e event.Event, p *event.RunOpened) error {
 	}
 	opened.steps.recount()
 	opened.addAuthor(e.Actor)
-	*s = opened
+	if *s = opened; p.Kind != event.Observed && s.Plan.HasContracts() {
+		s.openWork()
+	}
 	return nil
 }
 
@@ -107,7 +111,7 @@ func (s *State) pause() error {
 }
 
 func (s *State) resume(p *event.RunResumed) error {
-	if s.Status != Running && s.Status != Paused {
+	if s.Status != Running && s.Status != Paused && !s.Resting() {
 		return s.needStatus(Paused)
 	}
 	if err := firstOf(s.needQuiet(), needSandbox(p.Sandbox)); err != nil {
@@ -116,6 +120,10 @@ func (s *State) resume(p *event.RunResumed) error {
 	// Nobody watched the ignored files meanwhile, so the checks start over.
 	if p.WorkspaceLost || s.Stage == event.ForChecks {
 		s.forgetWorkspace()
+	}
+	if s.Resting() {
+		s.Work.Resting = false
+		s.Work.newSitting()
 	}
 	s.Status, s.Pause, s.Sandbox = Running, nil, p.Sandbox
 	return nil
@@ -142,6 +150,9 @@ func (s *State) fail(p *event.RunFailed) error {
 	}
 	if err := s.needQuiet(); err != nil {
 		return err
+	}
+	if s.Work != nil {
+		s.Work.Resting = false
 	}
 	s.Status, s.Failure, s.Question, s.Pause = Failed, &p.Failure, nil, nil
 	return nil
@@ -187,6 +198,8 @@ func (s *State) complete(p *event.RunCompleted) error {
 		return err
 	}
 	switch {
+	case s.Plan.Open:
+		return errors.New("an open run rests, and never completes")
 	case s.steps.left > 0:
 		return fmt.Errorf("%d of its steps are not done", s.steps.left)
 	case s.ChecksPassed < len(s.Plan.Checks):

@@ -12,7 +12,7 @@ import (
 // Setup runs twice in every run, so it has to be repeatable.
 func (s *State) mayHaveReachedOutside(a Attempt) bool {
 	step := s.Step(a.Task)
-	return step.Run != nil && (a.Network || !s.Sandbox.Contains) && !step.Repeatable && a.Phase != event.Setup
+	return a.Effect.Command != nil && (a.Network || !s.Sandbox.Contains) && !step.Repeatable && a.Phase != event.Setup
 }
 
 func (s *State) requestSettlement(p *event.SettlementRequested) error {
@@ -49,10 +49,12 @@ func (s *State) settle(p *event.AttemptSettled) error {
 	if err := firstOf(s.needQuiet(), Settleable(a, p.As)); err != nil {
 		return err
 	}
-	switch p.As {
-	case event.Done:
+	switch {
+	case p.As == event.Done && s.Step(a.Task).Contract != nil:
+		s.acceptContract(a)
+	case p.As == event.Done:
 		s.succeed(a.Task)
-	case event.Fail:
+	case p.As == event.Fail:
 		s.noteFailure(&event.Failure{
 			Class: event.ToolFailure, Step: a.Step,
 			Message: fmt.Sprintf("%s %q was settled as failed", a.Phase, a.Step),

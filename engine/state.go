@@ -62,6 +62,8 @@ type State struct {
 	// Stage is what the workspace is prepared for, if anything.
 	Stage   event.Stage
 	Outputs []event.Output
+	// Work holds the artifacts, if the plan has contracts.
+	Work *Work
 
 	// Open holds the attempts that have an intent and no outcome.
 	Open []Attempt
@@ -109,7 +111,10 @@ type Attempt struct {
 	*event.AttemptStarted
 	// Effects counts those that an agent has asked for.
 	Effects int
+	// Advanced says that its session has declared the step done.
+	Advanced bool
 
+	since         int64
 	unfinished    []int
 	spentBeforeMS int64
 }

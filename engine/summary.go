@@ -36,6 +36,8 @@ type Summary struct {
 	Question  *Question     `json:"question,omitzero"`
 	Unsettled []string      `json:"unsettled,omitempty"`
 	Cancelled *Cancellation `json:"cancelled,omitzero"`
+	// Resting says that a waiting run has no step to start, and needs no answer.
+	Resting bool `json:"resting,omitzero"`
 }
 
 // Summary folds an opened run down to one row.
@@ -46,6 +48,7 @@ func (s *State) Summary() Summary {
 		Plan: s.Opened.Plan.Digest, Workspace: s.Plan.Workspace, Repository: s.Opened.Repository,
 		Initiator: s.Initiator, Opened: s.OpenedAt, Updated: s.UpdatedAt, DurationMS: s.SpentMS,
 		Attempts: s.Attempts, Repairs: s.Repairs, CanRepair: s.Repairable() == nil, Question: s.Question, Cancelled: s.Cancel,
+		Resting: s.Resting(),
 	}
 	if s.Opened.Parent != nil {
 		row.Parent = s.Opened.Parent.Run

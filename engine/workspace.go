@@ -14,7 +14,7 @@ import (
 // plan needs no more commands.
 func (s *State) wantedStage() event.Stage {
 	switch {
-	case s.steps.left > 0:
+	case s.steps.left > 0 || s.Plan.Open:
 		return event.ForSteps
 	case len(s.Plan.Checks) > 0:
 		return event.ForChecks
@@ -54,6 +54,9 @@ func (s *State) addAuthor(name string) {
 func (s *State) adopt(actor string, p *event.ChangeAdopted) error {
 	if err := firstOf(s.needQuiet(), needObjectID(p.Tree)); err != nil {
 		return err
+	}
+	if s.Tree == "" {
+		return errors.New("the run has no tree")
 	}
 	switch p.Origin {
 	case event.Uncommitted, event.Edits:

@@ -40,5 +40,8 @@ func checkStored(src Source, trail Trail) (*history, error) {
 			return nil, err
 		}
 	}
-	return h, h.blobs.err
+	if h.blobs.err != nil {
+		return nil, h.blobs.err
+	}
+	return h, h.revalidate(src.copyBlob)
 }

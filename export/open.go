@@ -85,6 +85,11 @@ func (b *Bundle) verify(trust *Trust, visit func(event.Event)) error {
 	if err := b.archive.hashBlobs(u); err != nil {
 		return err
 	}
+	if err := h.revalidate(func(w io.Writer, blob event.Blob) error {
+		return u.copyExactly(w, b.blobs.find(blob.SHA256), blob.SHA256)
+	}); err != nil {
+		return err
+	}
 	if h.refusal != nil {
 		b.Verdict, b.refusal = unlawful(h.refusal), h.refusal
 	} else {
@@ -164,10 +169,11 @@ func (a *archive) sortEntries(u *unpacker, folder string, other func(*entry) err
 
 // A history is what an intact chain says.
 type history struct {
-	state   engine.State
-	head    chain.Head
-	blobs   blobSet
-	changed changedPaths
+	state    engine.State
+	head     chain.Head
+	blobs    blobSet
+	changed  changedPaths
+	verdicts verdictSet
 	// refusal is the first event that the engine would not allow.
 	refusal error
 	// opaque means that some event could not be decoded, and may name more blobs.
@@ -179,6 +185,7 @@ func readHistory(lines iter.Seq2[[]byte, error], visit func(event.Event)) (*hist
 	h := new(history)
 	err := engine.Replay(&h.state, lines, func(e event.Event) {
 		h.changed.add(&h.state, e)
+		h.verdicts.add(e)
 		if h.blobs.add(e); visit != nil {
 			visit(e)
 		}

@@ -97,6 +97,8 @@ func sound(s *engine.State) Verdict {
 		v.Complete.Detail = "the run was cancelled"
 	case s.Status == engine.Failed:
 		v.Complete.Detail += ": " + s.Failure.Message
+	case s.Resting() && s.Concluded():
+		v.Complete.Detail = "the run is open, and rests with nothing owed"
 	case !s.Status.Finished():
 		v.Complete = no(fmt.Sprintf("the run was still %s at its last event", s.Status))
 	}

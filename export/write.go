@@ -66,7 +66,7 @@ func write(w io.Writer, src Source, opts Options, visit func(event.Event)) (*Wri
 		return nil, cmp.Or(err, blobs.err)
 	case s.Opened == nil:
 		return nil, errors.New("there are no events to export")
-	case !s.Status.Finished() && !opts.Partial:
+	case !s.Concluded() && !opts.Partial:
 		return nil, fmt.Errorf("run %s %w: it is %s", s.Run, ErrUnfinished, s.Status)
 	}
 	patch, err := z.stream(patchEntry, func(w io.Writer) error {

@@ -98,7 +98,7 @@ func list(items []string) string {
 
 // Warnings describes what is legal but probably not meant.
 func (p *Plan) Warnings() []string {
-	warnings := p.Policy.Warnings()
+	warnings := append(p.Policy.Warnings(), p.ContractWarnings()...)
 	if p.Budgets.MaxSteps < len(p.Steps) {
 		warnings = append(warnings, fmt.Sprintf("budgets.max_steps allows %d of the %d steps, so the run will fail", p.Budgets.MaxSteps, len(p.Steps)))
 	}

@@ -1,6 +1,7 @@
 package missions
 
 import (
+	"cmp"
 	"encoding/hex"
 	"io/fs"
 	"maps"
@@ -18,27 +19,29 @@ func Load(fsys fs.FS, name string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(name, data)
+	return ParseWith(name, data, func(name string) ([]byte, error) { return document.Read(fsys, name) })
 }
 
 // Parse compiles a Relay mission if name ends in .json or the text starts with
 // "{", and a mission.toml otherwise. Faults come back together in an *Error.
 func Parse(name string, data []byte) (*Plan, error) {
+	return ParseWith(name, data, func(string) ([]byte, error) { return nil, fs.ErrNotExist })
+}
+
+// ParseWith is Parse for a mission that may refer to a methodology or to schemas.
+func ParseWith(name string, data []byte, read Reader) (*Plan, error) {
 	doc, err := document.Parse(name, data)
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{doc: doc}
+	l := &loader{doc: doc, dir: path.Dir(name), read: read}
 	var plan *Plan
 	if doc.JSON {
 		plan = l.compileRelay()
 	} else {
 		plan = l.compileTOML()
 	}
-	for _, f := range l.findings {
-		doc.Fault(f.at, f.message, f.hint)
-	}
-	if err := doc.Err(); err != nil {
+	if err := l.err(); err != nil {
 		return nil, err
 	}
 	// Should a format's own checks miss something, the engine still gets no bad plan.
@@ -51,7 +54,18 @@ func Parse(name string, data []byte) (*Plan, error) {
 // A loader holds the checks on what people write that both formats share.
 type loader struct {
 	report
-	doc *document.Document
+	doc  *document.Document
+	dir  string
+	read Reader
+	// nested is the fault of a file that this one refers to.
+	nested error
+}
+
+func (l *loader) err() error {
+	for _, f := range l.findings {
+		l.doc.Fault(f.at, f.message, f.hint)
+	}
+	return cmp.Or(l.doc.Err(), l.nested)
 }
 
 const pathHint = `write a path from the repository's root, such as "docs/notes.md"`

@@ -22,8 +22,16 @@ type Plan struct {
 	Setup     []Step        `json:"setup,omitempty"`
 	Steps     []Step        `json:"steps,omitempty"`
 	Checks    []Step        `json:"checks,omitempty"`
+	// Types are the artifact types that contracts name, sorted by name.
+	Types []ArtifactType `json:"artifact_types,omitempty"`
+	// Open says that work arrives as artifacts do, so that the run has no natural end.
+	Open bool `json:"open,omitzero"`
+	// Methodology names the set of protocols that an open plan's steps came from.
+	Methodology string `json:"methodology,omitempty"`
 	// Claims are what the author asserts. They are recorded and never acted on.
 	Claims Claims `json:"claims,omitzero"`
+
+	notes []string // warnings that only the loader could give
 }
 
 // Workspace says where steps run.
@@ -51,9 +59,11 @@ type Budgets struct {
 	MaxTokens     int64 `json:"max_tokens,omitzero"`
 	MaxToolCalls  int   `json:"max_tool_calls,omitzero"`
 	MaxToolTurns  int   `json:"max_tool_turns,omitzero"`
+	// MaxRounds is how often a step with a contract may fire in one sitting.
+	MaxRounds int `json:"max_rounds,omitzero"`
 }
 
-// A Step is one unit of work: exactly one of Run, Write and Approval is set.
+// A Step is one unit of work: exactly one of Run, Write, Approval and Agent is set.
 // Setup entries and checks are steps too, always commands, run in list order.
 // Names are unique within each of the three lists.
 type Step struct {
@@ -63,6 +73,9 @@ type Step struct {
 	Run      []string   `json:"run,omitempty"`
 	Write    *FileWrite `json:"write,omitzero"`
 	Approval *Approval  `json:"approval,omitzero"`
+	Agent    *Agent     `json:"agent,omitzero"`
+	// Contract, if set, also decides when the step fires and whether it succeeded.
+	Contract *Contract `json:"contract,omitzero"`
 	// ReadOnly makes the worktree read-only for the command.
 	ReadOnly bool `json:"read_only,omitzero"`
 	// Repeatable says that trying again is harmless even if the outside was reached.

@@ -77,7 +77,9 @@ func loaderKeys(keys map[string]bool, prefix string, t reflect.Type) {
 	for _, f := range reflect.VisibleFields(t) {
 		if name, _, _ := strings.Cut(f.Tag.Get("key"), ","); name != "" && f.Type != reflect.TypeFor[document.Unsupported]() {
 			keys[prefix+name] = true
-			loaderKeys(keys, prefix+name+".", f.Type)
+			if name != "conditions" { // a trigger holds triggers
+				loaderKeys(keys, prefix+name+".", f.Type)
+			}
 		}
 	}
 }
@@ -97,12 +99,14 @@ func (root *schemaNode) keys(keys map[string]bool, prefix string, n *schemaNode)
 	root.keys(keys, prefix, n.Items)
 	for name, property := range n.Properties {
 		keys[prefix+name] = true
-		root.keys(keys, prefix+name+".", property)
+		if name != "conditions" {
+			root.keys(keys, prefix+name+".", property)
+		}
 	}
 }
 
 func TestSchemasHaveTheLoadersKeys(t *testing.T) {
-	stepsOnly := regexp.MustCompile(`^(setup|checks)\.(after|write|approval|approvers|expires|read_only)`)
+	stepsOnly := regexp.MustCompile(`^(setup|checks)\.(after|write|approval|approvers|expires|read_only|scoped|req|accepts|produces|may_produce|trigger)`)
 	for name, file := range map[string]reflect.Type{"mission": reflect.TypeFor[missionFile](), "relay-mission": reflect.TypeFor[relayFile]()} {
 		var root schemaNode
 		if err := json.Unmarshal(readSchema(t, name), &root); err != nil {

@@ -28,8 +28,10 @@ type missionFile struct {
 	Setup      []stepTable `key:"setup"`
 	Checks     []stepTable `key:"checks" alias:"tests"`
 
-	Agent       document.Unsupported `key:"agent" hint:"use run, write and approval steps"`
-	Methodology document.Unsupported `key:"methodology" hint:"list the work as [[steps]]"`
+	Methodology string              `key:"methodology" alias:"manifest methodology_path"`
+	Types       []map[string]string `key:"artifact_types"`
+
+	Agent document.Unsupported `key:"agent" hint:"use run, write and approval steps"`
 }
 
 type policyTable struct {
@@ -54,6 +56,7 @@ type budgetTable struct {
 	MaxTokens      int64         `key:"max_tokens"`
 	MaxToolCalls   int           `key:"max_tool_calls"`
 	MaxToolTurns   int           `key:"max_tool_turns"`
+	MaxRounds      int           `key:"max_rounds"`
 }
 
 type stepTable struct {
@@ -69,15 +72,16 @@ type stepTable struct {
 	Timeout    time.Duration `key:"timeout"`
 	Network    []string      `key:"network" hint:"write network = [\"*\"] to open the network, or network = [] to close it"`
 	Secrets    []string      `key:"secrets"`
+	Trigger    *Trigger      `key:"trigger"`
+	contractTable
 
-	Agent      document.Unsupported `key:"agent" hint:"use run, write and approval steps"`
-	Prompt     document.Unsupported `key:"prompt" hint:"use run, write and approval steps"`
-	Terminal   document.Unsupported `key:"terminal" hint:"use run, write and approval steps"`
-	Requires   document.Unsupported `key:"requires" hint:"order steps with after"`
-	Trigger    document.Unsupported `key:"trigger" hint:"order steps with after"`
-	Accepts    document.Unsupported `key:"accepts"`
-	Produces   document.Unsupported `key:"produces"`
-	MayProduce document.Unsupported `key:"may_produce"`
+	Agent    document.Unsupported `key:"agent" hint:"use run, write and approval steps"`
+	Prompt   document.Unsupported `key:"prompt" hint:"use run, write and approval steps"`
+	Terminal document.Unsupported `key:"terminal" hint:"use run, write and approval steps"`
+}
+
+func (t *stepTable) hasContract() bool {
+	return t.Scoped || t.Trigger != nil || len(t.Requires)+len(t.Accepts)+len(t.Produces)+len(t.MayProduce)+len(t.Choices) > 0
 }
 
 type writeTable struct {
@@ -114,7 +118,15 @@ func (l *loader) compileTOML() *Plan {
 	if p.Workspace == InPlace && p.Base != "" && p.Base != "HEAD" {
 		l.add(key{"base"}, `remove base, or use workspace = "worktree"`, "an in-place mission starts from what is checked out, so it cannot have a base")
 	}
-	if len(p.Steps)+len(p.Checks) == 0 && l.doc.Sound(key{"checks"}) {
+	if file.Methodology != "" {
+		l.adoptMethodology(p, &file)
+	} else {
+		l.declareStepTypes(p, file.Types)
+	}
+	if p.HasContracts() && !l.doc.Has(key{"budgets", "max_rounds"}) {
+		p.Budgets.MaxRounds = DefaultMaxRounds
+	}
+	if len(p.Steps)+len(p.Checks) == 0 && file.Methodology == "" && l.doc.Sound(key{"checks"}) {
 		l.add(key{"steps"}, `add [[steps]] or [[checks]], each with a command such as run = ["make", "test"]`, "the mission has no steps and no checks")
 	}
 	l.checkStructure(p)
@@ -133,7 +145,7 @@ func (b budgetTable) compile(steps int) Budgets {
 		MaxSteps: steps, MaxRepairs: b.MaxRepairs,
 		MaxDurationMS: b.MaxDuration.Milliseconds(), StepTimeoutMS: b.StepTimeout.Milliseconds(),
 		MaxOutputBytes: b.MaxOutputBytes, MaxWriteBytes: b.MaxWriteBytes,
-		MaxTokens: b.MaxTokens, MaxToolCalls: b.MaxToolCalls, MaxToolTurns: b.MaxToolTurns,
+		MaxTokens: b.MaxTokens, MaxToolCalls: b.MaxToolCalls, MaxToolTurns: b.MaxToolTurns, MaxRounds: b.MaxRounds,
 	}
 }
 
@@ -259,7 +271,7 @@ func (l *loader) steps(list string, tables []stepTable, p *policy.Policy) []Step
 	}
 	nameSteps(steps, tables)
 	for i := 1; i < len(steps) && list == "steps"; i++ {
-		if tables[i].After == nil {
+		if t := &tables[i]; t.After == nil && t.Requires == nil && t.Trigger == nil {
 			steps[i].After = []string{steps[i-1].Name}
 		}
 	}
@@ -275,6 +287,9 @@ func (l *loader) step(at key, t *stepTable, p *policy.Policy) Step {
 		}
 		if t.Approval != nil {
 			step.Approval = l.approval(at, t)
+		}
+		if t.hasContract() {
+			step.Contract = t.compile(t.Trigger)
 		}
 	}
 	if len(t.Run) > 0 {
@@ -313,6 +328,7 @@ func (l *loader) checkKeysApply(at key, t *stepTable) {
 		{"write", t.Write != nil && !isStep, "[[steps]]"},
 		{"approval", t.Approval != nil && !isStep, "[[steps]]"},
 		{"read_only", t.ReadOnly && (!isStep || !command && t.Write == nil), "[[steps]] with run"},
+		{"requires, produces or trigger", t.hasContract() && !isStep, "[[steps]] with run"},
 		{"approvers", t.Approvers != nil && t.Approval == nil, "a step with approval"},
 		{"expires", t.Expires != 0 && t.Approval == nil, "a step with approval"},
 		{"timeout", t.Timeout != 0 && !command, "a step with run; an approval takes expires"},

@@ -159,7 +159,7 @@ func TestFaults(t *testing.T) {
 		{top("carry = 'node_modules'"), 1, `write ["node_modules"]`},
 		{top("carry = ['a',\n'../b']"), 2, "leave the repository"},
 		{top("outputs = ['dist/[']"), 1, "not a valid pattern"},
-		{top("methodology = 'm.toml'"), 1, "not supported by this version"},
+		{top("agent = 'claude'"), 1, "not supported by this version"},
 		{top("network = ['*']"), 1, "belongs under [policy]"},
 		{strings.Replace(head, "policy", "polcy", 1) + check, 3, `did you mean "policy"?`},
 		{strings.Replace(head, "commands", "Commands", 1) + check, 4, `did you mean "commands"?`},

@@ -93,6 +93,7 @@ func (r *report) checkStructure(p *Plan) {
 		}
 		if s.key == "steps" {
 			r.checkOrder(s, index)
+			r.checkContracts(p, s.key)
 		}
 	}
 }
@@ -124,6 +125,7 @@ func (r *report) checkBudgets(b Budgets) {
 		{"max_tokens", b.MaxTokens, 0, 1 << 40},
 		{"max_tool_calls", int64(b.MaxToolCalls), 0, maxCount},
 		{"max_tool_turns", int64(b.MaxToolTurns), 0, maxCount},
+		{"max_rounds", int64(b.MaxRounds), 0, maxCount},
 	} {
 		r.checkRange(key{"budgets", limit.name}, limit.n, limit.least, limit.most)
 	}
@@ -175,13 +177,13 @@ func (r *report) checkNames(s section) map[string]int {
 func (r *report) checkAction(s section, i int) {
 	step := &s.steps[i]
 	actions := 0
-	for _, set := range []bool{len(step.Run) > 0, step.Write != nil, step.Approval != nil} {
+	for _, set := range []bool{len(step.Run) > 0, step.Write != nil, step.Approval != nil, step.Agent != nil} {
 		if set {
 			actions++
 		}
 	}
 	switch {
-	case s.key != "steps" && len(step.Run) == 0:
+	case s.key != "steps" && (len(step.Run) == 0 || step.Contract != nil):
 		r.add(key{s.key, i, "run"}, `give it a command, such as run = ["make", "test"]`, "%s runs nothing", s.label(i))
 	case actions == 0:
 		r.add(key{s.key, i, "run"}, `give it one of run = ["program", "argument"], write or approval`, "%s does nothing", s.label(i))

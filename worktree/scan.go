@@ -9,6 +9,7 @@ import (
 	"path"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -214,7 +215,7 @@ func (w *Workspace) excluded(path string) bool {
 	if w.config.InPlace {
 		return matchAny(w.config.Own, path)
 	}
-	return slices.Contains(w.setup.Carried, path)
+	return slices.Contains(w.setup.Carried, path) || w.config.Apart != "" && strings.HasPrefix(path+"/", w.config.Apart+"/")
 }
 
 // sortUntracked drops the ignored paths, makes suspects of the other files,

@@ -21,6 +21,7 @@ type Source struct {
 	CommonDir string // the git directory that linked worktrees share
 
 	format objectFormat
+	plain  bool // a folder whose git directory is Docket's own
 }
 
 // Commit is a commit and its tree.
@@ -35,7 +36,12 @@ func userGit(dir string) git {
 		"core.safecrlf=false", "core.fsync=objects,pack-metadata,reference", "gc.auto=0", "maintenance.auto=false")
 }
 
-func (s *Source) git() git { return userGit(s.Root) }
+func (s *Source) git() git {
+	if s.plain {
+		return userGit(s.Root).withEnv("GIT_DIR="+s.GitDir, "GIT_WORK_TREE="+s.Root)
+	}
+	return userGit(s.Root)
+}
 
 // Find returns the repository around dir.
 func Find(ctx context.Context, dir string) (*Source, error) {

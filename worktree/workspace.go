@@ -19,6 +19,7 @@ type Config struct {
 	Source  *Source  // nil if gone; needed in place, for Carry and for submodules not yet imported
 	InPlace bool     // work on the source's own files
 	Own     []string // in place: doublestar patterns of Docket's own files, which are never a change
+	Apart   string   // not in place: a folder whose content is never a change
 	Carry   []string // ignored paths or patterns to copy from the source
 	SeenAt  string   // where commands will see the files, if not at Path
 }

@@ -29,8 +29,12 @@ type Write struct {
 // Provenance says how Docket knows what an attempt did.
 type Provenance string
 
-// Mediated actions are those that Docket itself carried out.
-const Mediated Provenance = "mediated"
+// Mediated actions are those that Docket itself carried out. Of an agent's command
+// it knows only what that reported, and what the tree shows.
+const (
+	Mediated Provenance = "mediated"
+	Reported Provenance = "observed"
+)
 
 // AttemptStarted is the intent to try a step. It is durable before anything is done.
 type AttemptStarted struct {
@@ -44,6 +48,10 @@ type AttemptStarted struct {
 	Sandbox string     `json:"sandbox"`
 	Network bool       `json:"network,omitzero"`
 	How     Provenance `json:"how"`
+	// A step with a contract starts in a scope, from inputs, and reads Prompt as its standard input.
+	Unit   string  `json:"work_unit,omitempty"`
+	Inputs []Input `json:"inputs,omitempty"`
+	Prompt *Stream `json:"prompt,omitzero"`
 }
 
 // AttemptFinished is the outcome of an attempt.

@@ -50,6 +50,8 @@ var factories = func() map[string]func() Payload {
 		factory[AttemptStarted], factory[AttemptFinished], factory[EffectRefused],
 		factory[EffectStarted], factory[EffectFinished],
 		factory[PromptObserved], factory[CallObserved], factory[ResultObserved], factory[TreeObserved],
+		factory[ArtifactsScanned], factory[ArtifactDelivered], factory[ArtifactRefused],
+		factory[WorkRequested], factory[WorkInherited], factory[RunRested], factory[StepClaimed], factory[StepAdvanced],
 		factory[SettlementRequested], factory[AttemptSettled],
 		factory[ApprovalRequested], factory[ApprovalGranted], factory[ApprovalRejected],
 		factory[BundleExported], factory[ChangeApplied], factory[WorktreeRemoved],
@@ -103,6 +105,12 @@ type Blob struct {
 // Blobs returns the blobs that p names.
 func Blobs(p Payload) []Blob {
 	switch p := p.(type) {
+	case *AttemptStarted:
+		return transcripts(p.Prompt)
+	case *ArtifactRefused:
+		return transcripts(p.Input)
+	case *ArtifactsScanned, *ArtifactDelivered, *WorkInherited:
+		return artifactBlobs(p)
 	case *AttemptFinished:
 		return transcripts(p.Stdout, p.Stderr)
 	case *EffectStarted:

@@ -28,9 +28,11 @@ type RunOpened struct {
 type Kind string
 
 // A mission's work is all in its plan. An observed run's is another program's,
-// and it has a base only if that works in a repository.
+// and it has a base only if that works in a repository. An open run's arrives as
+// artifacts, and it has a base only if it may change files.
 const (
 	Mission  Kind = "mission"
+	Open     Kind = "open"
 	Observed Kind = "observed"
 )
 

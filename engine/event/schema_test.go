@@ -40,6 +40,10 @@ func compare(t *testing.T, root, s *schema, goType reflect.Type, at string) {
 	if s.Ref != "" {
 		s = root.Defs[strings.TrimPrefix(s.Ref, "#/$defs/")]
 	}
+	// A trigger holds triggers, and a schema is any JSON.
+	if strings.HasSuffix(at, "/conditions") || strings.HasSuffix(at, "/schema") {
+		return
+	}
 	switch goType.Kind() {
 	case reflect.Pointer:
 		compare(t, root, s, goType.Elem(), at)

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,13 +21,15 @@ type boxKind struct{ readOnly, network bool }
 
 func kindOf(step *missions.Step) boxKind { return boxKind{step.ReadOnly, len(step.Network) > 0} }
 
+func runsCommand(step *missions.Step) bool { return step.Run != nil || step.Agent != nil }
+
 func (r *session) hasBoxFor(task engine.Task) bool {
 	step := r.state.Step(task)
-	return step.Run == nil || len(r.idle[kindOf(step)]) > 0
+	return !runsCommand(step) || len(r.idle[kindOf(step)]) > 0
 }
 
 func (r *session) takeBox(step *missions.Step) *sandbox.Box {
-	if step.Run == nil {
+	if !runsCommand(step) {
 		return nil
 	}
 	idle := r.idle[kindOf(step)]
@@ -56,17 +59,27 @@ func (r *session) openBoxFor(task engine.Task) error {
 		Tree: ws.Path(), SeenAt: s.Opened.Repository.Path, ReadOnly: kind.readOnly, Network: kind.network,
 		Scratch: r.scratchDir(),
 		// Checks have their own caches, where no step can plant a passing result.
-		Cache: h.cacheDir(s.Opened.Repository.ID, s.Stage),
-		Read:  ws.Readable(), Write: ws.Writable(),
-		Hide: append([]string{h.Dir}, h.Private...),
+		Cache: h.cacheDir(cmp.Or(s.Opened.Repository.ID, projectKey(s.Opened.Repository.Path)), s.Stage),
+		Hide:  append([]string{h.Dir}, h.Private...),
+	}
+	if s.Tree != "" {
+		spec.Read, spec.Write = ws.Readable(), ws.Writable()
+	}
+	if err := r.admitArtifacts(&spec); err != nil {
+		return err
 	}
 	granted, err := r.grantedPaths(spec.Hide)
 	if err != nil {
 		return err
 	}
 	spec.Read = append(spec.Read, granted...)
-	if s.Plan.Workspace == missions.InPlace && s.Stage == event.ForSteps {
-		spec.Overlays = append(r.protectedPaths(ws.Path()), sandbox.Overlay{Path: ".git", Source: ws.PrivateGit()})
+	if s.Tree == "" {
+		spec.ReadOnly = true // nothing could be rolled back
+	} else if s.Plan.Workspace == missions.InPlace && s.Stage == event.ForSteps {
+		spec.Overlays = append(r.protectedPaths(ws.Path()), spec.Overlays...)
+		if _, err := os.Lstat(filepath.Join(ws.Path(), ".git")); err == nil {
+			spec.Overlays = append(spec.Overlays, sandbox.Overlay{Path: ".git", Source: ws.PrivateGit()})
+		}
 		if !r.mechanism.Mounts() && within(r.source.Root, r.source.CommonDir) == "" {
 			// A linked worktree's own .git stays in sight, and points here.
 			spec.Read = append(spec.Read, r.source.CommonDir)

@@ -71,10 +71,10 @@ func redactValue(redactor *redact.Redactor, value string) string {
 	return redacted
 }
 
-// newRedactor knows the plan's secrets, as far as this process has them.
-func newRedactor(plan *missions.Plan) (*redact.Redactor, error) {
+// newRedactor knows the plan's secrets and any more, as far as this process has them.
+func newRedactor(plan *missions.Plan, more ...string) (*redact.Redactor, error) {
 	secrets := map[string]string{}
-	for _, name := range plan.SecretNames() {
+	for _, name := range append(plan.SecretNames(), more...) {
 		secrets[name] = os.Getenv(name)
 	}
 	return redact.New(secrets)

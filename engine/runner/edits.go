@@ -55,6 +55,12 @@ func (r *session) findEdits(ctx context.Context) (tree string, changes []worktre
 // reviewEdits makes sure that nothing a person did is lost, or taken for a step's.
 func (r *session) reviewEdits(ctx context.Context, choice EditsChoice) error {
 	s := r.state
+	if s.Tree == "" {
+		return nil
+	}
+	if s.Plan.Open && choice == "" {
+		choice = Adopt // between sittings, the folder is the person's to work in
+	}
 	tree, changes, err := r.findEdits(ctx)
 	if err != nil || tree == s.Tree {
 		return err

@@ -22,6 +22,7 @@ type execution struct {
 	attempt engine.Attempt
 	step    *missions.Step
 	box     *sandbox.Box // nil for a write
+	prompt  []byte
 
 	// Set by the time that it ends.
 	duration       time.Duration
@@ -34,14 +35,19 @@ type execution struct {
 // intend asks policy about the task's effect, and records the intent or the
 // refusal. It returns nil for a refusal.
 func (r *session) intend(b *batch, task engine.Task) (*execution, error) {
-	if err := b.record(runnerActor, r.intent(task)); err != nil {
+	intent := r.intent(task)
+	prompt, err := r.prompt(b, task, intent)
+	if err == nil {
+		err = b.record(runnerActor, intent)
+	}
+	if err != nil {
 		return nil, err
 	}
 	// The stored event is what gets carried out.
 	if _, ok := b.events[len(b.events)-1].Data.(*event.AttemptStarted); !ok {
 		return nil, nil
 	}
-	x := &execution{attempt: r.state.Open[len(r.state.Open)-1], step: r.state.Step(task)}
+	x := &execution{attempt: r.state.Open[len(r.state.Open)-1], step: r.state.Step(task), prompt: prompt}
 	x.box = r.takeBox(x.step)
 	return x, nil
 }
@@ -51,8 +57,8 @@ func (r *session) intend(b *batch, task engine.Task) (*execution, error) {
 func (r *session) intent(task engine.Task) event.Payload {
 	s, ws := r.state, r.workspace(r.state.Stage)
 	step := s.Step(task)
-	effect := event.Effect{Command: step.Run}
-	for _, path := range s.Plan.Policy.Pins(step.Run) {
+	effect := event.Effect{Command: s.Command(task)}
+	for _, path := range s.Plan.Policy.Pins(effect.Command) {
 		if hash, err := hashFile(ws.Path(), path); err == nil {
 			if effect.Scripts == nil {
 				effect.Scripts = map[string]string{}
@@ -115,14 +121,17 @@ func (r *session) launch(ctx context.Context, x *execution) {
 		r.ended <- x
 		return
 	}
-	env, timeout := r.environment(x), r.state.Timeout(x.attempt)
+	command, timeout := sandbox.Command{Argv: x.attempt.Effect.Command, Env: r.environment(x)}, r.state.Timeout(x.attempt)
+	r.brief(ctx, x, &command)
+	r.pulse(ctx, x)
 	x.stdout.limit, x.stderr.limit = int(r.state.Plan.Budgets.MaxOutputBytes), int(r.state.Plan.Budgets.MaxOutputBytes)
 	r.workers.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		stdout, stderr := r.sink(x, &x.stdout), r.sink(x, &x.stderr)
 		began := time.Now()
-		x.exit, x.err = x.box.Run(ctx, sandbox.Command{Argv: x.attempt.Effect.Command, Env: env, Stdout: stdout, Stderr: stderr})
+		command.Stdout, command.Stderr = stdout, stderr
+		x.exit, x.err = x.box.Run(ctx, command)
 		x.duration = time.Since(began)
 		if x.exit.Stopped {
 			x.cause = context.Cause(ctx)
@@ -140,13 +149,21 @@ func (r *session) sink(x *execution, kept *capture) io.WriteCloser {
 	return r.redactor.Writer(kept)
 }
 
+// firing tells apart the times that a step with a contract fires, but not its retries.
+func firing(a engine.Attempt) (key string) {
+	for _, in := range a.Inputs {
+		key += "\n" + in.Digest.String()
+	}
+	return key + a.Unit
+}
+
 // environment returns what a command gets beyond the sandbox's minimum.
 func (r *session) environment(x *execution) []string {
 	a := x.attempt
 	env := []string{
 		"DOCKET_RUN=" + r.state.Run,
 		"DOCKET_STEP=" + a.Step,
-		"DOCKET_STEP_KEY=" + chain.Sum([]byte(r.state.Run + "\n" + string(a.Phase) + "\n" + a.Step)).String()[:32],
+		"DOCKET_STEP_KEY=" + chain.Sum([]byte(r.state.Run + "\n" + string(a.Phase) + "\n" + a.Step + firing(a))).String()[:32],
 		"DOCKET_ATTEMPT=" + strconv.Itoa(a.Attempt),
 	}
 	for _, names := range [][]string{r.state.Plan.Policy.Env, x.step.Secrets} {

@@ -42,6 +42,10 @@ func (h *Home) DraftFrom(ctx context.Context, l Lineage) (*Draft, error) {
 	if err == nil {
 		err = needRunner(parent)
 	}
+	if err == nil && (parent.Plan.Open || l.Plan != nil && l.Plan.Open) {
+		err = badInput("run_open", "change the methodology or the mission and use `docket run`: a successor inherits what still holds",
+			"a methodology's run is not forked")
+	}
 	if err != nil {
 		return nil, err
 	}

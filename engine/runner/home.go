@@ -39,12 +39,17 @@ type Settings struct {
 //	repositories/ID/       the recorded trees of one repository
 //	worktrees/RUN/         the run's files and scratch space
 //	caches/ID/STAGE/       tool caches for one repository's steps, or its checks
+//	projects/ID/           the lock and the caches of one folder's artifacts
 //	saved/                 patches of edits that cleanup found
 type Home struct {
 	Settings
 	Ledger *ledger.Ledger
 	// Stopped, if set, is told when a commit of this process stops a run.
 	Stopped func(engine.Summary)
+	// AgentVariables holds NAME=value entries for the commands of steps with contracts.
+	AgentVariables []string
+	// Redact names variables whose values are kept out of a project's run, besides its plan's secrets.
+	Redact []string
 
 	now    func() time.Time
 	update func(func(*ledger.Tx) error) error

@@ -127,8 +127,13 @@ func (r *session) await(ctx context.Context, poll <-chan time.Time) (result, err
 			// An outcome is recorded even after Ctrl-C.
 			return r.conclude(context.WithoutCancel(ctx), x)
 		case <-interrupt:
-			interrupt = nil
-			r.stopAll(event.ByInterrupt)
+			if interrupt = nil; r.finishFirst == nil || !r.finishFirst() {
+				r.stopAll(event.ByInterrupt)
+			}
+		case call := <-r.calls:
+			if call(); r.desk.broken != nil {
+				return nil, r.desk.broken
+			}
 		case <-poll:
 			if err := r.refresh(); err != nil {
 				return nil, err

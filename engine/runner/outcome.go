@@ -37,6 +37,9 @@ func (r *session) conclude(ctx context.Context, x *execution) (result, error) {
 		stdout, outcome.Stdout = x.stdout.stream()
 		stderr, outcome.Stderr = x.stderr.stream()
 	}
+	if err := r.scanAfterAttempt(); err != nil {
+		return nil, err
+	}
 	if err := r.settleFiles(ctx, a, outcome); err != nil {
 		return nil, err
 	}
@@ -65,7 +68,7 @@ func (r *session) settleFiles(ctx context.Context, a engine.Attempt, outcome *ev
 	s, ws := r.state, r.workspace(r.state.Stage)
 	tree, changes := s.Tree, []worktree.Change(nil)
 	var unrecordable *worktree.InputError
-	if r.mayHaveWritten(a) && (outcome.StoppedBy != event.ByCrash || ws.Intact()) {
+	if s.Tree != "" && r.mayHaveWritten(a) && (outcome.StoppedBy != event.ByCrash || ws.Intact()) {
 		var err error
 		if tree, changes, err = ws.Snapshot(ctx, s.Tree); errors.As(err, &unrecordable) {
 			tree = s.Tree
@@ -121,7 +124,9 @@ func (r *session) reach(a engine.Attempt, outcome *event.AttemptFinished) func(p
 	case a.Effect.Write != nil:
 		return func(path string) bool { return path == a.Effect.Write.Path }
 	case outcome.StoppedBy == event.ByCrash:
-		return func(path string) bool { return a.Phase == event.Step && s.Plan.Policy.AllowWrite(path) == nil }
+		return func(path string) bool {
+			return a.Phase == event.Step && s.Plan.Policy.AllowWrite(path) == nil && !r.changedSinceDeath(path)
+		}
 	}
 	return nil
 }

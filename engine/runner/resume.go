@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"example.com/docket/engine"
@@ -48,6 +50,9 @@ func (h *Home) Resume(ctx context.Context, run string, o Resumption) (*engine.St
 		return s, nil
 	}
 	if err := r.equip(ctx, o); err != nil {
+		return s, err
+	}
+	if err := r.gather(); err != nil {
 		return s, err
 	}
 	if err := r.recoverAttempts(ctx); err != nil {
@@ -102,8 +107,18 @@ func (r *session) equip(ctx context.Context, o Resumption) (err error) {
 			return err
 		}
 	}
-	// Going unconfined was chosen for the run, and is never fallen back to.
-	if o.Sandbox == "" && s.Sandbox.Name == event.NoSandbox {
+	if s.Plan.Open {
+		r.finishFirst = o.FinishFirst
+		if r.redactor, err = newRedactor(s.Plan, cmp.Or(o.Work, &s.Work.Request).Redact...); err != nil {
+			return err
+		}
+		if o.Work != nil && r.redactor.Contains([]byte(strings.Join(o.Work.Agent, "\n"))) {
+			return badInput("secret_in_plan", "pass it in a variable named in policy.secrets",
+				"the agent command holds a secret or something shaped like a token, which evidence cannot store")
+		}
+	}
+	// Going unconfined was chosen for the work in hand, and is never fallen back to.
+	if o.Sandbox == "" && s.Sandbox.Name == event.NoSandbox && o.Work == nil {
 		o.Sandbox = sandbox.None
 	}
 	if r.mechanism, err = sandbox.Choose(o.Sandbox); err != nil {
@@ -115,6 +130,9 @@ func (r *session) equip(ctx context.Context, o Resumption) (err error) {
 // findFiles opens the run's store, and its repository if that is still there.
 func (r *session) findFiles(ctx context.Context) (err error) {
 	s := r.state
+	if s.Plan.Open {
+		return r.findProjectFiles(ctx)
+	}
 	path := s.Opened.Repository.Path
 	if r.store, err = r.home.Store(ctx, s); err != nil {
 		return err
@@ -175,12 +193,17 @@ func (r *session) reopen(b *batch, o Resumption) error {
 			return err
 		}
 	}
-	if s.Status != engine.Paused && s.Status != engine.Running {
+	if o.Work != nil {
+		if err := b.record(actor, o.Work); err != nil {
+			return err
+		}
+	}
+	if s.Status != engine.Paused && s.Status != engine.Running && !s.Resting() {
 		return nil
 	}
 	// What was carried points at the path where the last sandbox showed the files.
 	moved := len(s.Plan.Carry) > 0 && s.Sandbox.Name != r.mechanism.Name
-	lost := s.Stage != "" && (moved || !r.workspace(s.Stage).Intact())
+	lost := s.Stage != "" && s.Tree != "" && (moved || !r.workspace(s.Stage).Intact())
 	if err := b.record(actor, &event.RunResumed{Sandbox: r.confinement(), WorkspaceLost: lost}); err != nil {
 		return err
 	}

@@ -28,13 +28,20 @@ type session struct {
 	running map[int]context.CancelCauseFunc
 	ended   chan *execution
 	workers sync.WaitGroup
+
+	// desk is made when first needed. calls brings it the MCP calls of running commands.
+	desk  *desk
+	calls chan func()
+	doors int
+	// finishFirst, if set, says whether an interruption lets running attempts finish.
+	finishFirst func() bool
 }
 
 func newSession(j *journal, observer Observer) *session {
 	r := &session{
 		journal: j, observer: observer,
 		workspaces: map[string]*worktree.Workspace{}, idle: map[boxKind][]*sandbox.Box{},
-		running: map[int]context.CancelCauseFunc{}, ended: make(chan *execution, maxInFlight),
+		running: map[int]context.CancelCauseFunc{}, ended: make(chan *execution, maxInFlight), calls: make(chan func()),
 	}
 	if observer != nil {
 		j.watch = func(e event.Event) { observer.Event(j.state, e) }
@@ -68,6 +75,9 @@ func (r *session) close() {
 		r.releaseBox(<-r.ended)
 	}
 	r.closeBoxes()
+	if r.desk != nil {
+		r.desk.seen.save()
+	}
 	r.journal.close()
 	for _, l := range r.locks {
 		l.release()

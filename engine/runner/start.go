@@ -23,6 +23,10 @@ type Options struct {
 	Approve event.Via
 	// Observer may be nil.
 	Observer Observer
+	// Work, if set, says which work of a plan with contracts is wanted, and of whom.
+	Work *event.WorkRequested
+	// FinishFirst, if set, is asked on an interruption whether an open run's attempts may finish.
+	FinishFirst func() bool
 }
 
 // An Observer shows progress.
@@ -72,9 +76,7 @@ func (h *Home) newSession(ctx context.Context, d *Draft, o Options) (*session, e
 	if err != nil {
 		return nil, err
 	}
-	id := make([]byte, engine.RunIDLength/2)
-	_, _ = rand.Read(id) // never fails
-	j := &journal{home: h, chain: h.Ledger.NewChain(hex.EncodeToString(id)), state: new(engine.State), redactor: redactor}
+	j := &journal{home: h, chain: h.Ledger.NewChain(newRunID()), state: new(engine.State), redactor: redactor}
 	r := newSession(j, o.Observer)
 	r.mechanism, r.source, r.store = mechanism, d.Source, store
 	if err := errors.Join(r.hold(h.lockRun(j.chain.Run)), r.holdFolder(d.Plan, d.Source.Root)); err != nil {
@@ -82,6 +84,12 @@ func (h *Home) newSession(ctx context.Context, d *Draft, o Options) (*session, e
 		return nil, err
 	}
 	return r, nil
+}
+
+func newRunID() string {
+	id := make([]byte, engine.RunIDLength/2)
+	_, _ = rand.Read(id) // never fails
+	return hex.EncodeToString(id)
 }
 
 // open stores the starting tree, then commits the run's first events together.
@@ -103,7 +111,7 @@ func (r *session) open(ctx context.Context, d *Draft, o Options) error {
 	if d.parent != nil {
 		opened.Parent = &d.parent.link
 	}
-	return r.commit(func(b *batch) error {
+	err = r.commit(func(b *batch) error {
 		// Asked again under the ledger's lock, where two starts cannot both pass.
 		if err := h.needAlone(d); err != nil {
 			return err
@@ -112,11 +120,22 @@ func (r *session) open(ctx context.Context, d *Draft, o Options) error {
 		if err == nil && adopted != nil {
 			err = b.record(h.Actor, adopted)
 		}
-		if err != nil {
+		if err == nil && o.Work != nil {
+			err = b.record(h.Actor, o.Work)
+		}
+		if err != nil || r.state.Work != nil {
 			return err
 		}
 		return r.begin(b, o)
 	})
+	if err != nil || r.state.Work == nil {
+		return err
+	}
+	// With contracts, nothing can be decided before the artifacts are known.
+	if err := r.gather(); err != nil {
+		return err
+	}
+	return r.commit(func(b *batch) error { return r.begin(b, o) })
 }
 
 // begin records what the options ask of a running run.

@@ -28,6 +28,9 @@ func (r *session) workspace(stage event.Stage) *worktree.Workspace {
 		if r.mechanism.CanShowAt(s.Opened.Repository.Path, r.home.Dir) {
 			c.SeenAt = s.Opened.Repository.Path
 		}
+		if s.Work != nil {
+			c.Apart = missions.ArtifactsDir
+		}
 		r.workspaces[dir] = r.store.Workspace(c)
 	}
 	return r.workspaces[dir]
@@ -46,7 +49,13 @@ func (r *session) prepare(ctx context.Context, stage event.Stage) (result, error
 	if err := worktree.RemoveAll(r.scratchDir()); err != nil {
 		return nil, fmt.Errorf("clear scratch space: %w", err)
 	}
+	if r.state.Tree == "" {
+		return recording(&event.WorkspacePrepared{Stage: stage}), nil
+	}
 	carried, err := r.workspace(stage).Prepare(ctx, r.state.Tree)
+	if err == nil {
+		err = r.layArtifacts(stage)
+	}
 	if mistake, ok := errors.AsType[*worktree.InputError](err); ok {
 		return recording(&event.RunFailed{Failure: event.Failure{
 			Class: event.RepositoryFailure, Message: "prepare the worktree: " + mistake.Error(), Hint: mistake.Hint(),

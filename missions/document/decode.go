@@ -224,7 +224,7 @@ func (dec *decoder) unknownKey(parent, member *value, fields layout) {
 		}
 	}
 	nearest, edits := Nearest(strings.ReplaceAll(member.name, "-", "_"), keys)
-	if dec.IgnoreUnknown && edits > 0 && (edits > 1+len(nearest)/8 || len(nearest) < 4 || parent.get(nearest) != nil) {
+	if (dec.IgnoreUnknown || dec.WarnOfUnknown) && edits > 0 && (edits > 1+len(nearest)/8 || len(nearest) < 4 || parent.get(nearest) != nil) {
 		return
 	}
 	if i := slices.IndexFunc(fields, func(f field) bool { return slices.Contains(f.aliases, member.name) }); i >= 0 {
@@ -240,8 +240,12 @@ func (dec *decoder) unknownKey(parent, member *value, fields layout) {
 	if len(dec.path) > 0 {
 		place = " in " + dec.subject()
 	}
-	parent.hasStrangers = true
 	dec.report(member.offset, fmt.Sprintf("unknown key %s%s (nearest: %q)", Show(member.name), place, nearest), hint)
+	if last := len(dec.faults) - 1; dec.WarnOfUnknown {
+		dec.faults, dec.Warnings = dec.faults[:last], append(dec.Warnings, dec.faults[last])
+	} else {
+		parent.hasStrangers = true
+	}
 }
 
 // home says where in the file a misplaced key is known.

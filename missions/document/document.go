@@ -39,6 +39,9 @@ type Document struct {
 	JSON bool
 	// IgnoreUnknown makes Decode pass over a key unless it nearly is a known one.
 	IgnoreUnknown bool
+	// WarnOfUnknown makes it pass over those too, and list them in Warnings.
+	WarnOfUnknown bool
+	Warnings      []Fault
 
 	name   string
 	text   []byte

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"strings"
 	"sync"
@@ -45,6 +46,9 @@ type Spec struct {
 	Hide []string
 	// Overlays protect or replace parts of Tree.
 	Overlays []Overlay
+	// Door, if set, is a host folder for this box alone, through which its
+	// commands reach [Command.Serve] with or without a network.
+	Door string
 }
 
 // Overlay puts the host path Source in place of Path, which is relative to
@@ -53,9 +57,11 @@ type Spec struct {
 type Overlay struct {
 	Path   string
 	Source string
+	// Writable keeps Path writable instead, even in a read-only tree.
+	Writable bool
 }
 
-// Command is a program to run, with /dev/null as its input.
+// Command is a program to run.
 type Command struct {
 	Argv []string
 	// Env holds NAME=value entries, added over the box's minimal environment.
@@ -65,6 +71,11 @@ type Command struct {
 	// Stdout and Stderr are written by the goroutine that calls Run. Nil
 	// discards. If they are the same writer, the two streams keep their order.
 	Stdout, Stderr io.Writer
+	// Stdin is its input if there is no Pipe. With neither, that is /dev/null.
+	Stdin []byte
+	// Serve, if set, is called on its own goroutine for each connection to
+	// [Box.DoorPath]. When the command ends, Run closes them and waits for it.
+	Serve func(net.Conn)
 }
 
 // Exit says how a command ended.
@@ -182,6 +193,20 @@ func (b *Box) Run(ctx context.Context, c Command) (Exit, error) {
 	descriptors := out.writeEnds()
 	if c.Pipe != nil {
 		descriptors = append(descriptors, int(c.Pipe.Fd()))
+	} else if c.Stdin != nil {
+		input, end, err := feed(c.Stdin)
+		if err != nil {
+			return Exit{}, err
+		}
+		defer end()
+		descriptors = append(descriptors, input)
+	}
+	if c.Serve != nil {
+		shut, err := b.openDoor(c.Serve)
+		if err != nil {
+			return Exit{}, err
+		}
+		defer shut()
 	}
 
 	b.serial++

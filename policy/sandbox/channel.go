@@ -19,7 +19,8 @@ type setup struct {
 	ABI       int // the version of Landlock to use
 }
 
-// request asks for one command, and travels with its output descriptors.
+// request asks for one command, and travels with its two output descriptors
+// and, if it has one, its input's.
 // Process 1 answers with an Exit.
 type request struct {
 	Serial uint64

@@ -83,6 +83,9 @@ func (m Mechanism) view(spec Spec, dir string, tools toolchains) (view, error) {
 		// As a mount point, the source of /tmp cannot be swapped for a link.
 		err = errors.Join(err, b.place(temp, temp, writable), b.place(temp, "/tmp", writable))
 	}
+	if spec.Door != "" {
+		err = errors.Join(err, b.place(spec.Door, b.resolve(spec.Door), writable))
+	}
 	for _, path := range spec.Write {
 		err = errors.Join(err, b.place(path, b.resolve(path), treeAccess))
 	}
@@ -94,7 +97,10 @@ func (m Mechanism) view(spec Spec, dir string, tools toolchains) (view, error) {
 			return nil, fmt.Errorf("overlay %q is outside the tree", overlay.Path)
 		case overlay.Source != "" && m.Mounts():
 			err = errors.Join(err, b.place(overlay.Source, path, treeAccess))
-		case realPath(original) == filepath.Join(realPath(spec.Tree), overlay.Path) && exists(original):
+		case realPath(original) != filepath.Join(realPath(spec.Tree), overlay.Path) || !exists(original):
+		case overlay.Writable:
+			err = errors.Join(err, b.place(original, path, writable))
+		default:
 			err = errors.Join(err, b.place(original, path, readable))
 		}
 	}

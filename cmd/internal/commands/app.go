@@ -19,6 +19,12 @@ import (
 type app struct {
 	// json asks for an envelope, and stream for JSON lines before it.
 	json, stream bool
+	// agent is what follows "--" after --agent-command.
+	agent []string
+	// redact names variables to keep out of a project's run.
+	redact []string
+	// transcribe saves a run's transcripts, if the configuration asks for them.
+	transcribe func(*engine.State)
 
 	report   outcome.Report
 	answered bool
@@ -80,6 +86,9 @@ func (a *app) open(open func(runner.Settings) (*runner.Home, error)) (*runner.Ho
 	s, err := settings()
 	if err == nil {
 		a.opened, err = open(s)
+	}
+	if err == nil {
+		a.opened.Redact = a.redact
 	}
 	return a.opened, err
 }

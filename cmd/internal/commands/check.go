@@ -48,7 +48,7 @@ func (r planReport) Print(p *text.Printer) {
 	for i, steps := range [][]missions.Step{r.Plan.Setup, r.Plan.Steps, r.Plan.Checks} {
 		for j := range steps {
 			note := ""
-			if after := steps[j].After; i == 1 && j > 0 && !slices.Equal(after, []string{steps[j-1].Name}) {
+			if after := steps[j].After; i == 1 && j > 0 && (steps[j].Contract == nil || after != nil) && !slices.Equal(after, []string{steps[j-1].Name}) {
 				note = "after [" + strings.Join(after, ", ") + "]"
 			}
 			rows = append(rows, []any{text.Dim.Of([]string{"setup", "step", "check"}[i]), steps[j].Name, action(&steps[j]), text.Dim.Of(note)})
@@ -76,6 +76,8 @@ func action(step *missions.Step) string {
 		words = "write " + step.Write.Path
 	case step.Approval != nil:
 		words = "ask: " + step.Approval.Question
+	case step.Agent != nil:
+		words = strings.TrimSuffix("agent, on "+step.Contract.Trigger.String()+": "+strings.Join(step.Contract.Outputs(), ", "), ": ")
 	default:
 		words = policy.Quote(step.Run)
 	}

@@ -14,6 +14,9 @@ import (
 func describeEvent(e event.Event) string {
 	switch p := e.Data.(type) {
 	case *event.RunOpened:
+		if p.Kind == event.Open {
+			return fmt.Sprintf("%s opened %q in %s", e.Actor, p.Plan.Name, p.Repository.Path)
+		}
 		return fmt.Sprintf("%s opened %q on %s, sandbox %s", e.Actor, p.Plan.Name, text.Short(p.Base), p.Sandbox.Name)
 	case *event.RunResumed:
 		return fmt.Sprintf("by %s, sandbox %s", e.Actor, p.Sandbox.Name)
@@ -58,7 +61,7 @@ func describeEvent(e event.Event) string {
 	case *event.ApprovalRejected:
 		return e.Actor + " rejected " + describeSubject(p.Subject)
 	}
-	return ""
+	return describeWork(e)
 }
 
 func describeEffect(effect *event.Effect) string {

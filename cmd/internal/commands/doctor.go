@@ -19,7 +19,7 @@ import (
 
 func doctorCommand() command {
 	return command{
-		name: "doctor", summary: "Check git, the sandbox, the ledger, the keys and leftovers",
+		name: "doctor", summary: "Check git, the sandbox, the ledger, the keys, leftovers and contracts",
 		details: "--repair makes DOCKET_HOME private, removes leftovers and rebuilds projections.\nIt never changes an event or a key.",
 		example: "docket doctor --repair",
 		flags:   []cli.Flag{switchFlag("repair", "put right what safely can be")},
@@ -79,6 +79,7 @@ func doctor(ctx context.Context, c *call) (outcome.Report, error) {
 	case !r.failed("ledger", err) && r.examineLedger(ctx, h):
 		r.examineLeftovers(h)
 	}
+	r.examineContracts(ctx, c)
 	var faults []string
 	for _, f := range r.Checks {
 		if f.Status == faulty {

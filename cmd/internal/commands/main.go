@@ -44,6 +44,15 @@ func groups() []group {
 			rebuildCommand(),
 			backupCommand(),
 		}},
+		{"Contracts", []command{
+			scanCommand(),
+			stateCommand(),
+			graphCommand(),
+			stepCommand(),
+			goCommand(),
+			mcpCommand(),
+			transcriptCommand(),
+		}},
 		{"Inspect", []command{
 			runsCommand(),
 			statsCommand(),
@@ -77,6 +86,9 @@ func Main(args []string) int {
 		flags = args[:end]
 	}
 	a := &app{stream: slices.Contains(flags, "--ndjson")}
+	if len(flags) < len(args) && slices.Contains(flags, "--"+agentFlag) {
+		args, a.agent = flags, args[len(flags)+1:]
+	}
 	a.json = a.stream || slices.Contains(flags, "--json")
 	defer a.close()
 

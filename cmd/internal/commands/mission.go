@@ -25,7 +25,7 @@ func loadMission(name string) (*missions.Plan, string, error) {
 	if err != nil {
 		return nil, "", usageError("name a mission file that you can read", "%v", err)
 	}
-	plan, err := missions.Parse(name, data)
+	plan, err := missions.ParseWith(name, data, readInput)
 	if err != nil {
 		return nil, "", err
 	}
@@ -43,7 +43,7 @@ func readInput(name string) ([]byte, error) {
 }
 
 // projectFile returns the path of the nearest file of that name, looking from the
-// current folder up to the repository's root. With none, it returns the name.
+// current folder up to the root of the repository or project. With none, it returns the name.
 func projectFile(name string) string {
 	cwd, err := os.Getwd()
 	if err != nil {
@@ -54,7 +54,7 @@ func projectFile(name string) string {
 		if found == "" && exists(filepath.Join(dir, name)) {
 			found = filepath.Join(up, name)
 		}
-		if found != "" && exists(filepath.Join(dir, ".git")) {
+		if found != "" && (exists(filepath.Join(dir, ".git")) || exists(filepath.Join(dir, missions.ArtifactsDir))) {
 			return found
 		}
 		if dir == filepath.Dir(dir) || exists(filepath.Join(dir, ".git")) {

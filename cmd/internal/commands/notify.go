@@ -25,6 +25,8 @@ func (c *call) notifyingHome(ctx context.Context) (h *runner.Home, notify func()
 	if h, err = c.createHome(); err != nil {
 		return nil, nil, err
 	}
+	h.AgentVariables = settings.AgentVariables()
+	c.transcribe = func(s *engine.State) { saveTranscripts(h, settings, s) }
 	var last *engine.Summary
 	h.Stopped = func(s engine.Summary) { last = &s }
 	return h, func() {

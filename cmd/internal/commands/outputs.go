@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/cmd/internal/text"
@@ -17,7 +18,7 @@ import (
 
 func outputsCommand() command {
 	return command{
-		name: "outputs", args: "RUN", summary: "List the built files that a run attests, or write them to a folder",
+		name: "outputs", args: "RUN", summary: "List the built files and artifacts that a run attests, or write them to a folder",
 		example: "docket outputs last -o release",
 		flags:   []cli.Flag{textFlag("output", "write them under `DIR`", "o")},
 		run:     saveOutputs,
@@ -35,7 +36,7 @@ func saveOutputs(_ context.Context, c *call) (outcome.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	report := outputsReport{View: h.View(s.Summary()), Outputs: s.Outputs, Dir: c.String("output")}
+	report := outputsReport{View: h.View(s.Summary()), Outputs: slices.Concat(s.Outputs, artifactFiles(s)), Dir: c.String("output")}
 	if report.Dir == "" {
 		return report, nil
 	}
@@ -47,7 +48,7 @@ func saveOutputs(_ context.Context, c *call) (outcome.Report, error) {
 		return nil, err
 	}
 	defer root.Close()
-	for _, output := range s.Outputs {
+	for _, output := range report.Outputs {
 		if err := saveOutput(h, root, output); err != nil {
 			return nil, fmt.Errorf("write %s: %w", output.Path, err)
 		}

@@ -90,6 +90,9 @@ func (b *board) Event(s *engine.State, e event.Event) {
 		a := b.active[i].intent
 		b.active = slices.Delete(b.active, i, i+1)
 		b.print("  %s %s %s %s", resultMark(p.Result), text.Dim.Of(string(a.Phase)), a.Step, text.Dim.Of(outcomeNote(p)))
+		if s.Plan.Open && p.Tree != "" && p.Result != event.Succeeded {
+			b.print("    `docket diff %s --event %d` has all that was undone, with any edits that you made meanwhile", e.Run, e.Seq)
+		}
 	case *event.EffectRefused:
 		b.print("  %s %s %s %s", resultMark(event.Failed), text.Dim.Of(string(p.Phase)), p.Step, text.Dim.Of("refused"))
 	case *event.ApprovalGranted, *event.ChangeAdopted, *event.AttemptSettled:

@@ -7,6 +7,7 @@ import (
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/cmd/internal/text"
 	"example.com/docket/engine"
+	"example.com/docket/engine/event"
 	"example.com/docket/engine/runner"
 	"example.com/docket/policy/sandbox"
 )
@@ -14,14 +15,14 @@ import (
 func runCommand() command {
 	return command{
 		name: "run", args: "[MISSION]", summary: "Run a mission in a worktree of its own, and record all that happens",
-		details: "MISSION defaults to mission.toml. Your files, index and branches stay as they are\nuntil you use `docket apply`.",
+		details: "MISSION defaults to mission.toml. Your files, index and branches stay as they are\nuntil you use `docket apply`. A methodology runs in place, until no protocol is ready.",
 		example: "docket run --approve",
-		flags: sittingFlags(
+		flags: sittingFlags(append(workFlags(),
 			textFlag("repo", "work on the repository around `DIR`"),
 			textFlag("base", "start from the commit `REV`, leaving out uncommitted work"),
 			switchFlag("include-uncommitted", "start from your files as they are, recorded as your own change"),
 			switchFlag("dry-run", "show what would be done, and do nothing"),
-		),
+		)...),
 		run: runMission,
 	}
 }
@@ -30,6 +31,9 @@ func runMission(ctx context.Context, c *call) (outcome.Report, error) {
 	plan, path, err := loadMission(c.arg(0))
 	if err != nil {
 		return nil, err
+	}
+	if plan.Open {
+		return c.work(ctx, contracted{plan, path}, event.WorkRequested{})
 	}
 	draft, err := c.draft(ctx, runner.Request{
 		Plan: plan, Mission: path, Repo: c.String("repo"), Base: c.String("base"), IncludeUncommitted: c.Bool("include-uncommitted"),
@@ -67,6 +71,9 @@ func (c *call) start(ctx context.Context, draft *runner.Draft) (outcome.Report, 
 	options, err := c.options(draft.Plan.Digest)
 	if err == nil {
 		err = runner.NeedStep(draft.Plan, options.PauseAfter)
+	}
+	if err == nil {
+		options.Work, err = c.missionWork(draft)
 	}
 	if err != nil {
 		return nil, err

@@ -54,7 +54,7 @@ func (r runReport) Print(p *text.Printer) {
 
 func (r runReport) printResult(p *text.Printer) {
 	s := r.state
-	if s.Attempts > 0 || s.Tree != s.Opened.BaseTree {
+	if s.Attempts > 0 && s.Tree != "" || s.Tree != s.Opened.BaseTree {
 		printChange(r.ctx, p, r.home, s)
 	}
 	if len(s.Plan.Checks) > 0 && s.Stage == event.ForChecks {
@@ -67,6 +67,7 @@ func (r runReport) printResult(p *text.Printer) {
 		}
 		p.Line("%s %s", text.Bold.Of("Outputs:"), runner.SomeOf(paths))
 	}
+	printArtifacts(p, artifactsOf(s))
 	if s.FailedOutcome != nil {
 		printOutputTail(p, r.home, s.Failure.Step, s.FailedOutcome)
 	}
@@ -145,6 +146,9 @@ func nextMoves(v *runner.View) []next {
 		}
 		return []next{fork}
 	case engine.Waiting:
+		if v.Resting {
+			return []next{move("state %s", "see what each step waits for")}
+		}
 		if v.Question == nil {
 			return []next{move("resume %s --settle retry|done|fail", "find out what it did, then say so")}
 		}

@@ -33,6 +33,7 @@ type showReport struct {
 	Steps     []stepRow         `json:"steps"`
 	Approvals []engine.Approval `json:"approvals"`
 	Outputs   []event.Output    `json:"outputs"`
+	Artifacts []event.Instance  `json:"artifacts,omitempty"`
 }
 
 type stepRow struct {
@@ -57,7 +58,7 @@ func showRun(ctx context.Context, c *call) (outcome.Report, error) {
 	}
 	r := showReport{
 		runReport: newRunReport(ctx, h, s), Goal: s.Plan.Goal, Gaps: s.Sandbox.Gaps, Exposure: s.Exposure,
-		Claims: s.Plan.Claims, Approvals: s.Approvals, Outputs: s.Outputs,
+		Claims: s.Plan.Claims, Approvals: s.Approvals, Outputs: s.Outputs, Artifacts: artifactsOf(s),
 	}
 	r.Steps = stepRows(s, &history, r.State)
 	return r, nil
@@ -89,7 +90,9 @@ func stepRows(s *engine.State, history *engine.History, status engine.Status) []
 	}
 	for i, step := range s.Plan.Steps {
 		if row := &rows[len(s.Plan.Setup)+i]; s.StepDone(i) {
-			row.State = string(event.Succeeded)
+			if row.State = string(event.Succeeded); step.Contract != nil && row.Attempts == 0 {
+				row.State = "not taken"
+			}
 		} else if s.Question != nil && s.Question.Step == step.Name {
 			row.State = string(engine.Waiting)
 		}
@@ -134,11 +137,15 @@ func (r showReport) facts() (rows [][]any) {
 		rows = append(rows, []any{text.Dim.Of(label), fmt.Sprintf(format, args...)})
 	}
 	add("opened", "%s by %s", r.Opened.Local().Format(time.DateTime), r.Initiator)
-	add("base", "%s in %s", r.Base, r.Repository.Path)
+	if r.Base != "" {
+		add("base", "%s in %s", r.Base, r.Repository.Path)
+	}
 	if r.Parent != "" {
 		add("parent", "run %s", r.Parent)
 	}
-	add("tree", "%s", r.Tree)
+	if r.Tree != "" {
+		add("tree", "%s", r.Tree)
+	}
 	add("worktree", "%s", r.Worktree)
 	add("sandbox", "%s", r.Sandbox)
 	for _, gap := range r.Gaps {

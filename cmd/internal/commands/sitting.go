@@ -49,9 +49,10 @@ func (c *call) sit(ctx context.Context, o runner.Resumption, take turn) (outcome
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	for {
 		progress := c.newProgress()
-		o.Observer = progress
+		o.Observer, o.FinishFirst = progress, finishFirst(ctx)
 		s, err := take(h, o)
 		progress.close()
+		c.transcribe(s)
 		if s == nil {
 			return nil, err
 		}
@@ -111,6 +112,9 @@ func (c *call) conclude(ctx context.Context, h *runner.Home, run string, s *engi
 		}
 		return briefReport{report.View}, failure
 	}
+	if s.Resting() {
+		return restingReport(report)
+	}
 	return report, ending(&report.View)
 }
 
@@ -143,6 +147,8 @@ func ending(v *runner.View) error {
 
 func waitingFor(v *runner.View) string {
 	switch q := v.Question; {
+	case v.Resting:
+		return "rests: no step was left to start"
 	case q == nil:
 		return fmt.Sprintf("waits to be settled: %s did not succeed, and may have had effects outside the sandbox", runner.SomeOf(v.Unsettled))
 	case q.Step == "":

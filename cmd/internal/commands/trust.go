@@ -89,6 +89,7 @@ func (c *call) config(ctx context.Context) (*config.Config, error) {
 			return nil, err
 		}
 	}
+	merged.LayerEnvironment()
 	return merged, nil
 }
 

@@ -14,7 +14,10 @@ const FileName = "docket.toml"
 
 // Config is all layers together.
 type Config struct {
-	Notify Notify `key:"notify"`
+	Notify     Notify     `key:"notify"`
+	Agent      Agent      `key:"agent"`
+	Transcript Transcript `key:"transcript"`
+	Forge      Forge      `key:"forge"`
 }
 
 // Notify is a command that is run when a run stops.

@@ -5,6 +5,7 @@ package outcome
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"example.com/docket/cmd/internal/text"
@@ -53,6 +54,11 @@ type Report interface {
 	Print(*text.Printer)
 }
 
+// An Encoded is a report that is JSON already.
+type Encoded interface {
+	Encoded() []byte
+}
+
 type envelope struct {
 	Status string `json:"status"`
 	Data   Report `json:"data,omitzero"`
@@ -65,6 +71,12 @@ func Finish(stdout, stderr io.Writer, asJSON bool, report Report, failure *Error
 	exit, status := OK, "ok"
 	if failure != nil {
 		exit, status = failure.Exit, "error"
+	}
+	if encoded, ok := report.(Encoded); ok && asJSON && failure == nil {
+		if _, err := stdout.Write(slices.Concat([]byte(`{"status":"ok","data":`), encoded.Encoded(), []byte("}\n"))); err != nil {
+			return Finish(stdout, stderr, false, nil, Wrap(Unable, "output", err))
+		}
+		return exit
 	}
 	if asJSON {
 		if err := WriteJSON(stdout, envelope{status, report, failure}); err != nil {
