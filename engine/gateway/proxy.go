@@ -13,6 +13,8 @@ import (
 	"net/netip"
 	"syscall"
 	"time"
+
+	"example.com/docket/policy"
 )
 
 // dial connects to a host that Admit allows.
@@ -85,4 +87,18 @@ func (s *Server) relay(w http.ResponseWriter, r *http.Request) {
 		FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0), ErrorHandler: refuseConnection,
 	}
 	proxy.ServeHTTP(w, r)
+}
+
+// ProxyEnvironment returns the variables that send programs to the proxy at
+// address. Loopback stays the sandbox's own, unless hosts names it.
+func ProxyEnvironment(address string, hosts []string) []string {
+	direct := "localhost,127.0.0.1,::1"
+	if policy.ListsLoopback(hosts) {
+		direct = address
+	}
+	env := []string{"NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1"}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"} {
+		env = append(env, name+"=http://"+address)
+	}
+	return env
 }

@@ -32,6 +32,7 @@ type Answer struct {
 	// Status is zero if there was no response.
 	Status      int
 	ContentType string
+	RetryAfter  string
 	Body        []byte
 	// Fault says why the body is not whole.
 	Fault string
@@ -93,7 +94,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp.Body = &recordedBody{
 		ReadCloser: resp.Body, sent: len(call.Body), done: done,
-		answer: Answer{Status: resp.StatusCode, ContentType: resp.Header.Get("Content-Type")},
+		answer: Answer{Status: resp.StatusCode, ContentType: resp.Header.Get("Content-Type"), RetryAfter: resp.Header.Get("Retry-After")},
 	}
 	return resp, nil
 }

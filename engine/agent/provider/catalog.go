@@ -40,6 +40,10 @@ var builtIn = map[string]Provider{
 	"openai-compatible": {Type: "openai"},
 	"anthropic":         {Type: "anthropic"},
 	"aistudio":          {Type: "aistudio"},
+	"claude":            {Type: "claude_code_acp"},
+	"codex":             {Type: "codex_acp"},
+	"opencode":          {Type: "opencode_acp"},
+	"gemini":            {Type: "gemini_cli"},
 }
 
 // A Catalog is settings and the environment that they are read in. Pools started
@@ -74,6 +78,8 @@ func (c *Catalog) Names() []string {
 type Resolved struct {
 	Name string
 	Provider
+	// Program is nil unless it is an agent program.
+	Program *Program
 	Pool    []*Resolved
 	Servers map[string]MCPServer
 	// Watchdog is nil unless calls must go through it.

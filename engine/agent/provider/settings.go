@@ -42,6 +42,14 @@ type Provider struct {
 	Mode           string            `key:"mode"`
 	ModelConfigID  string            `key:"model_config_id"`
 	EffortConfigID string            `key:"reasoning_effort_config_id"`
+	// API is the hosted type whose calls the gateway carries, where a program has a choice.
+	API string `key:"api"`
+	// Login is the file of a subscription's credential, and Hosts the vendor's own.
+	Login string   `key:"login"`
+	Hosts []string `key:"hosts"`
+	// StartupTimeout bounds each of launching and attaching a session. InitializeTimeout replaces it for the first.
+	StartupTimeout    time.Duration `key:"startup_timeout"`
+	InitializeTimeout time.Duration `key:"initialize_timeout"`
 }
 
 // An MCPServer offers tools to the providers that name it.

@@ -21,6 +21,8 @@ type Runtime struct {
 	Tools func(p *Resolved) agent.Toolbox
 	// Record returns the recorder of one provider's model calls.
 	Record func(p *Resolved) gateway.Recorder
+	// Host returns where one agent program runs. Without it none can. See [Isolated].
+	Host func(p *Resolved) (*Host, error)
 	// MaxOutput gives the most tokens that the next reply may take, or 0.
 	MaxOutput func() int64
 	// OnFailover is told when a pool gives up on a member.
@@ -48,7 +50,7 @@ func (p *Resolved) start(ctx context.Context, rt Runtime, retries int) (agent.Ag
 	case p.Type == Pool:
 		return p.startPool(rt), nil
 	case !isHosted:
-		return p.startProgram(ctx, rt)
+		return p.startProgram(ctx, rt, retries)
 	}
 	c := hosted.Config{
 		API: t.api, Model: p.Model, APIKey: p.APIKey, BaseURL: p.BaseURL, Instructions: rt.Instructions,
