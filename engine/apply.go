@@ -48,6 +48,15 @@ func (s *State) apply(e event.Event) error {
 		return s.startAttempt(p)
 	case *event.AttemptFinished:
 		return s.finishAttempt(p)
+	case *event.PacketGiven:
+		return s.givePacket(p)
+	case *event.ModelCalled:
+		return s.callModel(p)
+	case *event.ModelAnswered:
+		return s.answerModel(p)
+	case *event.ProviderDropped:
+		_, err := s.agentAttempt(p.Attempt)
+		return err
 	case *event.EffectStarted:
 		return s.startEffect(p)
 	case *event.EffectFinished:

@@ -22,6 +22,8 @@ const SignatureNamespace = "docket-approval"
 type Question struct {
 	event.Subject
 	Text string `json:"question"`
+	// FromAgent marks a question whose answer goes to an agent, and approves nothing.
+	FromAgent bool `json:"from_agent,omitzero"`
 	// Grants are what a question about the plan is about.
 	Grants    []string  `json:"grants,omitempty"`
 	Approvers []string  `json:"approvers,omitempty"`
@@ -107,6 +109,8 @@ func (s *State) ask(e event.Event, p *event.ApprovalRequested) error {
 			return errors.New("the plan needs no approval")
 		}
 		q.Text, q.Grants = "Allow what this mission asks for?", s.Plan.Grants()
+	} else if s.inquiry != nil && s.inquiry.step == p.Step {
+		q.Text, q.FromAgent = s.inquiry.text, true
 	} else {
 		if err := s.needWorking(); err != nil {
 			return err
@@ -144,6 +148,10 @@ func (s *State) answer(e event.Event, p *event.Answer, granted bool) error {
 	s.Status, s.Question = Paused, nil
 	if !granted {
 		s.noteFailure(rejection(e.Actor, p), nil)
+		return nil
+	}
+	if q.FromAgent {
+		s.inquiry = nil
 		return nil
 	}
 	s.Approvals = append(s.Approvals, Approval{Subject: p.Subject, By: e.Actor, At: e.Time, Via: p.Via, Key: key})

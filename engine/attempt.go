@@ -16,6 +16,9 @@ func (s *State) startable(phase event.Phase, name string) (Task, error) {
 	if err := s.needWorking(); err != nil {
 		return Task{}, err
 	}
+	if s.inquiry != nil {
+		return Task{}, errors.New("an agent's question has no answer")
+	}
 	if s.Stage == "" || s.Stage != s.wantedStage() {
 		return Task{}, errors.New("no workspace has been prepared for it")
 	}
@@ -69,14 +72,15 @@ func (s *State) startAttempt(p *event.AttemptStarted) error {
 		return errors.New("its unit and inputs are not the artifacts as they stand")
 	case p.Attempt != s.Attempts+1:
 		return fmt.Errorf("attempt %d follows attempt %d", p.Attempt, s.Attempts)
-	case p.Sandbox != s.Sandbox.Name || p.Network != (len(step.Network) > 0) || p.How != provenance(step):
+	case p.Sandbox != s.Sandbox.Name || p.Network != (len(step.Network) > 0) ||
+		p.How != provenance(step) && (p.How != event.Mediated || !step.NamesAgent()):
 		return errors.New("its confinement is not what the run and the plan say")
 	}
 	if step.Contract != nil {
 		s.Work.Fired[task.Index]++
 		s.Work.worked[p.Unit] = true
 	}
-	if p.Effect.Command != nil {
+	if p.Effect.Command != nil || step.Agent != nil {
 		s.Exposure.Unconfined = s.Exposure.Unconfined || p.Sandbox == event.NoSandbox
 		s.Exposure.Network = s.Exposure.Network || p.Network || p.Sandbox == event.NoSandbox
 	}
@@ -114,6 +118,9 @@ func (s *State) finishAttempt(p *event.AttemptFinished) error {
 	}
 	s.Open = slices.Delete(s.Open, i, i+1)
 	s.SpentMS = max(s.SpentMS, a.spentBeforeMS+p.DurationMS)
+	if a.goesOn = s.Step(a.Task).NamesAgent() && a.How == event.Mediated && GoesOn(p); p.Question != "" {
+		s.inquiry = &inquiry{a.Step, p.Question}
+	}
 	if s.Step(a.Task).Contract != nil {
 		s.finishContract(a, p)
 		return nil
@@ -161,6 +168,8 @@ func (s *State) checkOutcome(a Attempt, p *event.AttemptFinished) error {
 		return errors.New("its duration is impossible")
 	case p.Tree != "" && s.Tree == "":
 		return errors.New("the run has no tree")
+	case (p.StoppedBy == event.ByQuestion) != (p.Question != "") || p.Question != "" && (!s.Step(a.Task).NamesAgent() || !s.Step(a.Task).Agent.MayAsk):
+		return errors.New("it asks a question that its step may not")
 	case (p.Tree == "") != (len(p.Changes) == 0):
 		return errors.New("its tree and its list of changes disagree")
 	case (p.Result == event.Failed) != (p.Failure != nil) || (p.Result == event.Stopped) != (p.StoppedBy != ""):
@@ -176,7 +185,7 @@ func (s *State) checkOutcome(a Attempt, p *event.AttemptFinished) error {
 			return fmt.Errorf("unknown failure class %q", p.Failure.Class)
 		}
 	case event.Stopped:
-		if !slices.Contains([]event.Cause{event.ByInterrupt, event.ByPause, event.ByCancel, event.ByCrash}, p.StoppedBy) {
+		if !slices.Contains([]event.Cause{event.ByInterrupt, event.ByPause, event.ByCancel, event.ByCrash, event.ByQuestion}, p.StoppedBy) {
 			return fmt.Errorf("unknown cause %q", p.StoppedBy)
 		}
 	default:
@@ -192,7 +201,9 @@ func (s *State) succeed(t Task) {
 	case event.Check:
 		s.ChecksPassed++
 	case event.Step:
-		s.steps.finish(t.Index, true)
+		if s.steps.finish(t.Index, true); s.Feedback != nil && s.Feedback.Step == t.Index {
+			s.Feedback = nil
+		}
 		s.pauseIfAsked(s.Step(t).Name)
 	}
 }

@@ -57,6 +57,8 @@ func Decide(s *State, now time.Time) Decision {
 		return Record{&event.ApprovalRequested{Subject: s.subject("")}}
 	case len(s.Unsettled) > 0:
 		return Record{&event.SettlementRequested{Attempt: s.Unsettled[0].Attempt}}
+	case s.inquiry != nil:
+		return Record{&event.ApprovalRequested{Subject: s.subject(s.inquiry.step)}}
 	}
 	return s.decideWork()
 }

@@ -24,18 +24,25 @@ func (s *State) PermitChosen(a Attempt, effect *event.Effect) *policy.Refusal {
 			return r
 		}
 	}
+	if effect.Shell != "" {
+		facts, r := rules.AllowShell(effect.Shell, effect.Dir)
+		if r != nil {
+			return r
+		}
+		return unpinned(rules, rules.ShellPins(facts), effect.Scripts)
+	}
 	if effect.Command == nil {
 		return nil
 	}
 	if r := rules.AllowCommand(effect.Command); r != nil {
 		return r
 	}
-	return unpinned(rules, effect.Command, effect.Scripts)
+	return unpinned(rules, rules.Pins(effect.Command), effect.Scripts)
 }
 
 // unpinned refuses a command that names a pinned script, unless found has its digest.
-func unpinned(rules *policy.Policy, argv []string, found map[string]string) *policy.Refusal {
-	for _, path := range rules.Pins(argv) {
+func unpinned(rules *policy.Policy, pins []string, found map[string]string) *policy.Refusal {
+	for _, path := range pins {
 		switch digest := found[path]; digest {
 		case rules.Scripts[path]:
 		case "":
@@ -58,13 +65,11 @@ func (s *State) OpenAttempt(number int) *Attempt {
 }
 
 func (s *State) startEffect(p *event.EffectStarted) error {
-	a := s.OpenAttempt(p.Attempt)
-	switch {
-	case a == nil:
-		return fmt.Errorf("attempt %d has no open intent", p.Attempt)
-	case !s.Step(a.Task).ChoosesEffects():
-		return fmt.Errorf("%s %q has only the effect that the plan declares", a.Phase, a.Step)
-	case p.Number != a.Effects+1:
+	a, err := s.agentAttempt(p.Attempt)
+	if err != nil {
+		return err
+	}
+	if p.Number != a.Effects+1 {
 		return fmt.Errorf("effect %d follows effect %d", p.Number, a.Effects)
 	}
 	if p.Refusal == "" {
@@ -72,6 +77,10 @@ func (s *State) startEffect(p *event.EffectStarted) error {
 			return r
 		}
 		a.unfinished = append(a.unfinished, p.Number)
+		if runs := p.Effect.Shell != "" || p.Effect.Command != nil; p.Outside || runs && s.porous(*a) {
+			a.exposed = append(a.exposed, p.Number)
+		}
+		s.Exposure.Network = s.Exposure.Network || p.Outside
 	}
 	a.Effects++
 	s.ToolCalls++

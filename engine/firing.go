@@ -21,6 +21,8 @@ func (a *Attempt) claim() claim { return claim{a.since, a.Inputs} }
 func (s *State) Command(t Task) []string {
 	if step := s.Step(t); step.Agent == nil {
 		return step.Run
+	} else if step.NamesAgent() {
+		return nil
 	}
 	return s.Work.Request.Agent
 }

@@ -76,6 +76,16 @@ func (g *graph) recount() {
 	g.reach(roots...)
 }
 
+// reopen makes a step, and every step after it, need doing again.
+func (g *graph) reopen(i int) {
+	for work := []int{i}; len(work) > 0; work = work[1:] {
+		if n := &g.nodes[work[0]]; n.done {
+			n.done, work = false, append(work, n.dependents...)
+		}
+	}
+	g.recount()
+}
+
 // reach takes steps with nothing left to wait for. One that is already done
 // releases its dependents only now, so a reopened step holds back all after it.
 func (g *graph) reach(work ...int) {

@@ -12,6 +12,8 @@ type History struct {
 	// Attempts holds attempt n at index n-1.
 	Attempts []Try
 	Refusals []*event.EffectRefused
+	// Declined holds the calls that agents were refused. Their attempts went on.
+	Declined []*event.EffectStarted
 }
 
 // A Try is an attempt's intent and, unless it is still open, its outcome.
@@ -30,6 +32,10 @@ func (h *History) Add(e event.Event) {
 		h.Attempts = append(h.Attempts, Try{Began: e.Time, Intent: p})
 	case *event.AttemptFinished:
 		h.Attempts[p.Attempt-1].Outcome, h.Attempts[p.Attempt-1].Seq = p, e.Seq
+	case *event.EffectStarted:
+		if p.Refusal != "" {
+			h.Declined = append(h.Declined, p)
+		}
 	case *event.EffectRefused:
 		h.Refusals = append(h.Refusals, p)
 	}

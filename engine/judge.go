@@ -44,7 +44,7 @@ func (s *State) Permit(t Task, effect *event.Effect) *event.Failure {
 		}
 		return s.overWriteBudget(t, int64(len(step.Write.Content)))
 	}
-	if r := unpinned(rules, effect.Command, effect.Scripts); r != nil {
+	if r := unpinned(rules, rules.Pins(effect.Command), effect.Scripts); r != nil {
 		return s.denial(t, r)
 	}
 	return nil
@@ -86,7 +86,7 @@ func (s *State) Judge(a Attempt, p *event.AttemptFinished) *event.Failure {
 	if a.Phase != event.Step {
 		return nil
 	}
-	return cmp.Or(s.overWriteBudget(a.Task, written), s.judgeContract(a))
+	return cmp.Or(s.overWriteBudget(a.Task, written), s.judgeAgent(a), s.judgeContract(a))
 }
 
 func (s *State) judgeChange(a Attempt, c event.Change) *event.Failure {

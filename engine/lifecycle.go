@@ -40,6 +40,7 @@ func (s *State) open(e event.Event, p *event.RunOpened) error {
 		opened.Exposure = event.Exposure{Unconfined: true, Network: true, Edited: true}
 	} else if p.Parent != nil {
 		opened.Exposure, opened.Authors = p.Parent.Exposure, slices.Clone(p.Parent.Authors)
+		opened.Models = slices.Clone(p.Parent.Models)
 		for _, name := range p.Parent.Done {
 			i, ok := opened.steps.index[name]
 			if !ok || p.Plan.Steps[i].Approval != nil {
@@ -49,6 +50,7 @@ func (s *State) open(e event.Event, p *event.RunOpened) error {
 		}
 	}
 	opened.steps.recount()
+	opened.Exposure.Fixture = opened.Exposure.Fixture || p.Fixture != nil
 	opened.addAuthor(e.Actor)
 	if *s = opened; p.Kind != event.Observed && s.Plan.HasContracts() {
 		s.openWork()
@@ -188,6 +190,7 @@ func (s *State) repair() error {
 	if err := s.Repairable(); err != nil {
 		return err
 	}
+	s.sendBack()
 	s.Status, s.Failure, s.FailedOutcome = Paused, nil, nil
 	s.Repairs++
 	return nil

@@ -12,8 +12,19 @@ import (
 // Setup runs twice in every run, so it has to be repeatable.
 func (s *State) mayHaveReachedOutside(a Attempt) bool {
 	step := s.Step(a.Task)
-	return a.Effect.Command != nil && (a.Network || !s.Sandbox.Contains) && !step.Repeatable && a.Phase != event.Setup
+	switch {
+	case step.Repeatable || a.Phase == event.Setup || step.Write != nil:
+		return false
+	case a.goesOn: // what it finished is not done again
+		return slices.ContainsFunc(a.unfinished, func(n int) bool { return slices.Contains(a.exposed, n) })
+	case step.NamesAgent() && a.How == event.Mediated:
+		return len(a.exposed) > 0
+	}
+	return s.porous(a) || len(a.exposed) > 0
 }
+
+// porous reports whether a command of the attempt could have an effect outside.
+func (s *State) porous(a Attempt) bool { return a.Network || !s.Sandbox.Contains }
 
 func (s *State) requestSettlement(p *event.SettlementRequested) error {
 	if err := firstOf(s.needStatus(Running), s.needQuiet()); err != nil {

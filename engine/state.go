@@ -80,6 +80,11 @@ type State struct {
 	Repairs  int
 	// ToolCalls counts what agents asked for, allowed or not.
 	ToolCalls int
+	// Tokens counts those of the Models, in and out.
+	Tokens int64
+	Models []event.Model
+	// Feedback is set from a repair until the agent that it goes to has succeeded.
+	Feedback *Feedback
 	// SpentMS is working time. Attempts that overlap count once.
 	SpentMS int64
 	// ChecksPassed counts the checks, in order, that have passed on Tree.
@@ -88,6 +93,8 @@ type State struct {
 	LeftByChecks string
 
 	approved   bool
+	inquiry    *inquiry
+	toolTurns  int
 	pauseAfter string
 	setupDone  int
 	steps      graph
@@ -110,12 +117,18 @@ type Attempt struct {
 	Task Task
 	*event.AttemptStarted
 	// Effects counts those that an agent has asked for.
-	Effects int
+	Effects    int
+	ModelCalls int
 	// Advanced says that its session has declared the step done.
 	Advanced bool
 
-	since         int64
-	unfinished    []int
+	since      int64
+	unfinished []int
+	unanswered []int
+	// exposed lists the effects that could reach outside the sandbox.
+	exposed       []int
+	answered      bool // by a model, since the last call
+	goesOn        bool // from its recorded turns
 	spentBeforeMS int64
 }
 

@@ -28,14 +28,13 @@ type Summary struct {
 	Opened     time.Time          `json:"opened"`
 	Updated    time.Time          `json:"updated"`
 	DurationMS int64              `json:"duration_ms"`
-	// Tokens counts those of models. Commands, writes and approvals spend none.
-	Tokens    int64         `json:"tokens"`
-	Attempts  int           `json:"attempts"`
-	Repairs   int           `json:"repairs"`
-	CanRepair bool          `json:"can_repair,omitzero"`
-	Question  *Question     `json:"question,omitzero"`
-	Unsettled []string      `json:"unsettled,omitempty"`
-	Cancelled *Cancellation `json:"cancelled,omitzero"`
+	Tokens     int64              `json:"tokens"`
+	Attempts   int                `json:"attempts"`
+	Repairs    int                `json:"repairs"`
+	CanRepair  bool               `json:"can_repair,omitzero"`
+	Question   *Question          `json:"question,omitzero"`
+	Unsettled  []string           `json:"unsettled,omitempty"`
+	Cancelled  *Cancellation      `json:"cancelled,omitzero"`
 	// Resting says that a waiting run has no step to start, and needs no answer.
 	Resting bool `json:"resting,omitzero"`
 }
@@ -47,7 +46,7 @@ func (s *State) Summary() Summary {
 		Base: s.Opened.Base, Tree: s.Tree, Sandbox: s.Sandbox.Name, Events: s.Head.Seq, Head: s.Head.Hash,
 		Plan: s.Opened.Plan.Digest, Workspace: s.Plan.Workspace, Repository: s.Opened.Repository,
 		Initiator: s.Initiator, Opened: s.OpenedAt, Updated: s.UpdatedAt, DurationMS: s.SpentMS,
-		Attempts: s.Attempts, Repairs: s.Repairs, CanRepair: s.Repairable() == nil, Question: s.Question, Cancelled: s.Cancel,
+		Tokens: s.Tokens, Attempts: s.Attempts, Repairs: s.Repairs, CanRepair: s.Repairable() == nil, Question: s.Question, Cancelled: s.Cancel,
 		Resting: s.Resting(),
 	}
 	if s.Opened.Parent != nil {

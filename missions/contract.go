@@ -40,10 +40,21 @@ type ArtifactType struct {
 // A Violation is one way in which an artifact breaks its schema.
 type Violation = schema.Violation
 
-// An Agent step leaves it to an agent how the work is done. The command that the
-// operator names for a sitting carries it out.
+// An Agent step leaves it to an agent how the work is done. With no Provider, the
+// command that the operator names for a sitting carries it out.
 type Agent struct {
 	Instructions string `json:"instructions"`
+	// Provider names who does it. Model, if set, replaces the provider's own.
+	Provider string `json:"provider,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Role     string `json:"role,omitempty"`
+	// Tools are those of Docket's own that are offered: all of DefaultTools if nil.
+	Tools []string `json:"tools,omitzero"`
+	// Delegates are the providers to which it may hand jobs.
+	Delegates []string `json:"delegates,omitempty"`
+	MayAsk    bool     `json:"may_ask,omitzero"`
+	// OutputSchema, if set, is a JSON Schema that its reply must meet.
+	OutputSchema jsontext.Value `json:"output_schema,omitzero"`
 }
 
 // A Contract says which artifacts a step reads and owes, and when it fires.
@@ -182,12 +193,12 @@ func (r *report) checkContracts(p *Plan, list string) {
 		step, at := &p.Steps[i], key{list, i}
 		c, label := step.Contract, document.Show(step.Name)
 		if c == nil {
-			if p.Open || step.Agent != nil {
+			if p.Open || step.Agent != nil && !step.NamesAgent() {
 				r.add(at, "give it a contract", "%s has no contract", label)
 			}
 			continue
 		}
-		if contracts++; step.ChoosesEffects() != p.Open || step.Run == nil && step.Agent == nil || !p.HasContracts() || p.Open && len(step.After) > 0 {
+		if contracts++; step.ChoosesEffects() != p.Open && !step.NamesAgent() || step.Run == nil && step.Agent == nil || !p.HasContracts() || p.Open && len(step.After) > 0 {
 			r.add(at, "give it a command with run, and name an artifact type", "%s cannot have a contract", label)
 		}
 		for _, name := range distinct(slices.Clone(c.Produces)) {

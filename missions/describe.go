@@ -65,6 +65,11 @@ func (p *Plan) Grants() []string {
 		qualifier += ", in the repository's own folder"
 	}
 	grant("write", writable, qualifier)
+	var agents []string
+	for _, a := range p.AgentNames() {
+		agents = append(agents, a.Provider)
+	}
+	grant("show the files to the agent", distinct(agents), "")
 	grant("read", p.Policy.Read, " on this machine")
 	grant("use the variables", p.Policy.Env, "")
 	grant("use the secrets", p.Policy.Secrets, "")

@@ -53,6 +53,7 @@ func ParseWith(name string, data []byte, read Reader) (*Plan, error) {
 
 // A loader holds the checks on what people write that both formats share.
 type loader struct {
+	agent string // the mission's default
 	report
 	doc  *document.Document
 	dir  string

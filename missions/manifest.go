@@ -199,6 +199,7 @@ func (l *loader) adoptMethodology(p *Plan, file *missionFile) {
 	for i := range p.Steps {
 		step := &p.Steps[i]
 		step.ReadOnly, step.Network, step.Secrets = !p.Writes(), p.Policy.Network, p.Policy.Secrets
+		step.Agent.Provider = file.Agent
 	}
 }
 

@@ -1,6 +1,7 @@
 package missions
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,11 +38,11 @@ type relayFile struct {
 	ToolMode       string            `key:"agent_tool_mode"`
 	Tools          []relayTool       `key:"agent_tools"`
 	ToolAllowlist  []string          `key:"agent_tool_allowlist"`
-	// These name Relay's planning model and its records, and change no action.
+	Provider       string            `key:"provider"`
+	Model          string            `key:"model"`
+	// These name Relay's records, and change no action.
 	ID       string `key:"id"`
 	Workflow string `key:"workflow"`
-	Provider string `key:"provider"`
-	Model    string `key:"model"`
 }
 
 type relayApproval struct {
@@ -163,8 +164,9 @@ func (r *relayLoader) checkLimits() {
 func (r *relayLoader) checkToolMode() {
 	const hint = `list the calls in agent_tools, with "agent_tool_mode": "declared"`
 	switch mode := r.file.ToolMode; {
+	case mode == "provider" && (len(r.file.ToolAllowlist) == 0 || len(r.file.Tools) > 0):
+		r.add(key{"agent_tool_mode"}, "list the tools in agent_tool_allowlist, and remove agent_tools", `agent_tool_mode "provider" needs agent_tool_allowlist, and no agent_tools`)
 	case mode == "provider":
-		r.add(key{"agent_tool_mode"}, hint, `agent_tool_mode "provider", where a model chooses the tools, is not supported by this version of Docket`)
 	case mode != "declared":
 		r.add(key{"agent_tool_mode"}, hint, "unknown agent_tool_mode %s", document.Show(mode))
 	case len(r.file.ToolAllowlist) > 0:
@@ -203,12 +205,31 @@ func (r *relayLoader) addSteps() {
 			r.addStep(key{"agent_tools", i, "input"}, fmt.Sprint("tool-", i+1), strings.TrimPrefix(tool.Name, "relay."), tool.Input)
 		}
 	}
+	if r.file.ToolMode == "provider" {
+		r.addAgent(tools)
+	}
 	for i, action := range r.file.Actions {
 		if r.oneOf(key{"actions", i, "type"}, "action type", action.Type, []string{"write_file", "run_command"}) {
 			r.addStep(key{"actions", i}, fmt.Sprint("action-", i+1), action.Type, action.relayInput)
 		}
 	}
 	r.plan.Checks = []Step{{Name: "verify", Run: r.allow("git", "diff", "--check", "HEAD")}}
+}
+
+// addAgent lets the model choose among the allowed tools, with the goal as its prompt.
+func (r *relayLoader) addAgent(tools []string) {
+	a := &Agent{Provider: cmp.Or(r.file.Provider, "fixture"), Model: r.file.Model, Instructions: r.file.Goal, Tools: []string{}}
+	for i, name := range r.file.ToolAllowlist {
+		if r.oneOf(key{"agent_tool_allowlist", i}, "tool", name, tools) {
+			a.Tools = append(a.Tools, strings.TrimPrefix(name, "relay."))
+		}
+	}
+	if slices.Contains(a.Tools, ToolRun) && slices.Contains(r.file.Programs, "git") {
+		r.allow("git", "status", "--short")
+		r.allow("git", "diff", "--stat")
+	}
+	r.plan.Budgets.MaxSteps = min(r.plan.Budgets.MaxSteps+1, maxCount)
+	r.plan.Steps = append(r.plan.Steps, Step{Name: "plan", Agent: a, ReadOnly: !r.file.AllowWrites})
 }
 
 func (r *relayLoader) oneOf(at key, what, name string, known []string) bool {

@@ -67,7 +67,7 @@ func TestRelayFaults(t *testing.T) {
 		`"budgets": {"max_repairs": 5}`:                         "from 0 to 4",
 		`"budgets": {"max_steps": 1.5}`:                         "whole number",
 		`"workspace_mode": "in-place"`:                          `"provided" or "worktree"`,
-		`"agent_tool_mode": "provider"`:                         "not supported by this version",
+		`"agent_tool_mode": "provider"`:                         "needs agent_tool_allowlist",
 		`"agent_tool_allowlist": ["relay.write_file"]`:          `"provider" only`,
 		`"agent_tools": [{"name": "relay.fly"}]`:                "unknown tool",
 		`"allowed_script_hashes": {"scripts/a.sh": "0"}`:        "not a SHA-256",

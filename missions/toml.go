@@ -30,8 +30,7 @@ type missionFile struct {
 
 	Methodology string              `key:"methodology" alias:"manifest methodology_path"`
 	Types       []map[string]string `key:"artifact_types"`
-
-	Agent document.Unsupported `key:"agent" hint:"use run, write and approval steps"`
+	Agent       string              `key:"agent"`
 }
 
 type policyTable struct {
@@ -59,6 +58,8 @@ type budgetTable struct {
 	MaxRounds      int           `key:"max_rounds"`
 }
 
+var defaultBudgets = budgetTable{MaxRepairs: 2, StepTimeout: time.Hour, MaxOutputBytes: 1 << 20, MaxWriteBytes: 1 << 30}
+
 type stepTable struct {
 	Name       *string       `key:"name" alias:"id"`
 	After      []string      `key:"after" alias:"needs depends_on depends"`
@@ -74,9 +75,8 @@ type stepTable struct {
 	Secrets    []string      `key:"secrets"`
 	Trigger    *Trigger      `key:"trigger"`
 	contractTable
+	agentTable
 
-	Agent    document.Unsupported `key:"agent" hint:"use run, write and approval steps"`
-	Prompt   document.Unsupported `key:"prompt" hint:"use run, write and approval steps"`
 	Terminal document.Unsupported `key:"terminal" hint:"use run, write and approval steps"`
 }
 
@@ -97,9 +97,10 @@ func (l *loader) compileTOML() *Plan {
 	}
 	file := missionFile{
 		Workspace: string(Worktree),
-		Budgets:   budgetTable{MaxRepairs: 2, StepTimeout: time.Hour, MaxOutputBytes: 1 << 20, MaxWriteBytes: 1 << 30},
+		Budgets:   defaultBudgets,
 	}
 	l.doc.Decode(&file)
+	l.agent = file.Agent
 	p := &Plan{
 		Name:       l.name(file.Name),
 		Goal:       file.Goal,
@@ -291,9 +292,14 @@ func (l *loader) step(at key, t *stepTable, p *policy.Policy) Step {
 		if t.hasContract() {
 			step.Contract = t.compile(t.Trigger)
 		}
+		if t.isAgent() {
+			l.agentStep(at, &t.agentTable, &step)
+		}
 	}
 	if len(t.Run) > 0 {
 		l.checkArgv(at.With("run"), t.Run)
+	}
+	if len(t.Run) > 0 || step.Agent != nil {
 		if step.Network = p.Network; t.Network != nil {
 			step.Network = l.network(at.With("network"), t.Network)
 		}
@@ -329,6 +335,8 @@ func (l *loader) checkKeysApply(at key, t *stepTable) {
 		{"approval", t.Approval != nil && !isStep, "[[steps]]"},
 		{"read_only", t.ReadOnly && (!isStep || !command && t.Write == nil), "[[steps]] with run"},
 		{"requires, produces or trigger", t.hasContract() && !isStep, "[[steps]] with run"},
+		{"agent", t.isAgent() && !isStep, "[[steps]]"},
+		{"model, role, tools, delegates or may_ask", t.hasOptions() && !t.isAgent(), "a step with agent and prompt"},
 		{"approvers", t.Approvers != nil && t.Approval == nil, "a step with approval"},
 		{"expires", t.Expires != 0 && t.Approval == nil, "a step with approval"},
 		{"timeout", t.Timeout != 0 && !command, "a step with run; an approval takes expires"},
@@ -375,6 +383,8 @@ func defaultName(step *Step) string {
 	switch {
 	case step.Approval != nil:
 		name = "approval"
+	case step.Agent != nil:
+		name = "agent"
 	case step.Write != nil:
 		name = "write-" + path.Base(step.Write.Path)
 	case len(step.Run) > 1 && step.Run[1] != "" && strings.Trim(step.Run[1], letters) == "":

@@ -186,9 +186,9 @@ func (r *report) checkAction(s section, i int) {
 	case s.key != "steps" && (len(step.Run) == 0 || step.Contract != nil):
 		r.add(key{s.key, i, "run"}, `give it a command, such as run = ["make", "test"]`, "%s runs nothing", s.label(i))
 	case actions == 0:
-		r.add(key{s.key, i, "run"}, `give it one of run = ["program", "argument"], write or approval`, "%s does nothing", s.label(i))
+		r.add(key{s.key, i, "run"}, `give it one of run = ["program", "argument"], write, approval or prompt`, "%s does nothing", s.label(i))
 	case actions > 1:
-		r.add(key{s.key, i}, "keep one of run, write and approval, and move the other to a step of its own", "%s has more than one action", s.label(i))
+		r.add(key{s.key, i}, "keep one of run, write, approval and prompt, and move the other to a step of its own", "%s has more than one action", s.label(i))
 	case s.key != "steps" && len(step.After) > 0:
 		r.add(key{s.key, i, "after"}, "remove it: they run in the order written", "after does not apply to %s", s.label(i))
 	case step.Write != nil && step.ReadOnly:

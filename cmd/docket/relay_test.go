@@ -34,7 +34,6 @@ func TestRelaysOwnExamples(t *testing.T) {
 		"step-budget":        {exit: 1, says: "max_steps"},
 		"invalid-approval":   {exit: 2, says: "approval"},
 		"invalid-agent-tool": {exit: 2, says: "relay.unknown"},
-		"provider-tools":     {exit: 2, says: "model"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, "")

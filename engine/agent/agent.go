@@ -58,9 +58,10 @@ func (u Usage) Plus(v Usage) Usage { return Usage{u.Input + v.Input, u.Output + 
 
 // A Tool is something that an agent can call.
 type Tool struct {
-	Name, Description string
+	Name        string `json:"name"`
+	Description string `json:"description"`
 	// Schema is the JSON Schema of its arguments, an object.
-	Schema jsontext.Value
+	Schema jsontext.Value `json:"schema"`
 }
 
 // A Call is an agent's use of a tool.

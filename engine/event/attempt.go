@@ -15,6 +15,9 @@ const (
 // An Effect is one thing that Docket does for a step: a command or a write.
 type Effect struct {
 	Command []string `json:"command,omitempty"`
+	// Shell is a string that an agent gives to bash, in the folder Dir.
+	Shell string `json:"shell,omitempty"`
+	Dir   string `json:"dir,omitempty"`
 	// Scripts gives the SHA-256 that was found for each pinned script that the command names.
 	Scripts map[string]string `json:"scripts,omitempty"`
 	Write   *Write            `json:"write,omitzero"`
@@ -74,6 +77,8 @@ type AttemptFinished struct {
 	MoreChanges int      `json:"more_changes,omitzero"`
 	Failure     *Failure `json:"failure,omitzero"`
 	StoppedBy   Cause    `json:"stopped_by,omitempty"`
+	// Question is what an agent stopped to ask a person.
+	Question string `json:"question,omitempty"`
 }
 
 // Result is how an attempt ended.
@@ -95,6 +100,7 @@ const (
 	ByPause     Cause = "pause"
 	ByCancel    Cause = "cancel"
 	ByCrash     Cause = "crash"
+	ByQuestion  Cause = "question"
 )
 
 // A Stream is redacted output. If there was too much, the blob holds its head

@@ -13,7 +13,10 @@ type EffectStarted struct {
 	Tool  string  `json:"tool"`
 	Input *Stream `json:"input,omitzero"`
 	// Effect is the part of the call that policy judges, if it has one.
-	Effect  Effect `json:"effect,omitzero"`
+	Effect Effect `json:"effect,omitzero"`
+	Facts  *Facts `json:"facts,omitzero"`
+	// Outside says that it is carried out beyond the sandbox, as by an MCP server.
+	Outside bool   `json:"outside,omitzero"`
 	Refusal string `json:"refusal,omitempty"`
 }
 
@@ -26,7 +29,10 @@ type EffectFinished struct {
 	Output     *Stream `json:"output,omitzero"`
 	// Tree is the worktree after an effect that changed it. Only the attempt's own
 	// outcome can make that the run's tree.
-	Tree string `json:"tree,omitempty"`
+	Tree    string   `json:"tree,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
+	// Undone says that policy did not allow the changes, so there is no Tree.
+	Undone bool `json:"undone,omitzero"`
 }
 
 // Type implements [Payload].

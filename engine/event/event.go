@@ -48,6 +48,7 @@ var factories = func() map[string]func() Payload {
 		factory[PauseRequested], factory[CancelRequested],
 		factory[ChangeAdopted], factory[ChangeSetAside], factory[WorkspacePrepared],
 		factory[AttemptStarted], factory[AttemptFinished], factory[EffectRefused],
+		factory[PacketGiven], factory[ModelCalled], factory[ModelAnswered], factory[ProviderDropped],
 		factory[EffectStarted], factory[EffectFinished],
 		factory[PromptObserved], factory[CallObserved], factory[ResultObserved], factory[TreeObserved],
 		factory[ArtifactsScanned], factory[ArtifactDelivered], factory[ArtifactRefused],
@@ -113,6 +114,16 @@ func Blobs(p Payload) []Blob {
 		return artifactBlobs(p)
 	case *AttemptFinished:
 		return transcripts(p.Stdout, p.Stderr)
+	case *ModelCalled:
+		return transcripts(p.Text)
+	case *ModelAnswered:
+		return transcripts(p.Body)
+	case *PacketGiven:
+		var blobs []Blob
+		for _, file := range p.Files {
+			blobs = append(blobs, transcripts(file.Content)...)
+		}
+		return blobs
 	case *EffectStarted:
 		return transcripts(p.Input)
 	case *EffectFinished:

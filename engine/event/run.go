@@ -18,10 +18,11 @@ type RunOpened struct {
 	// Mission is the mission file's path, if it lay in the repository.
 	Mission string `json:"mission,omitempty"`
 	// Job is the address of the CI job that opened the run.
-	Job     string  `json:"job,omitempty"`
-	Sandbox Sandbox `json:"sandbox"`
-	Parent  *Parent `json:"parent,omitzero"`
-	Plan    Plan    `json:"plan"`
+	Job     string   `json:"job,omitempty"`
+	Sandbox Sandbox  `json:"sandbox"`
+	Fixture *Fixture `json:"fixture,omitzero"`
+	Parent  *Parent  `json:"parent,omitzero"`
+	Plan    Plan     `json:"plan"`
 }
 
 // Kind says where a run's work comes from.
@@ -63,7 +64,8 @@ type Parent struct {
 	Head   chain.Hash `json:"head"`
 	// Done names the steps of this plan that the parent finished.
 	Done []string `json:"done,omitempty"`
-	// Authors and Exposure come along with the parent's work.
+	// Authors, Models and Exposure come along with the parent's work.
+	Models   []Model  `json:"models,omitempty"`
 	Authors  []string `json:"authors,omitempty"`
 	Exposure Exposure `json:"exposure,omitzero"`
 }
@@ -76,6 +78,8 @@ type Exposure struct {
 	Network bool `json:"network,omitzero"`
 	// Edited means that part of the change is a person's own.
 	Edited bool `json:"edited,omitzero"`
+	// Fixture means that something stood in for a live model.
+	Fixture bool `json:"fixture,omitzero"`
 }
 
 // A Plan is a compiled mission, with the SHA-256 of the bytes that pinned it.

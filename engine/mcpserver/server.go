@@ -124,11 +124,11 @@ func (s *Server) offerOutputs() (err error) {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
-	offered, err := outputs(s.plan, contract, s.session)
+	offered, err := Outputs(s.plan, contract, s.session)
 	for _, o := range offered {
 		s.offered = append(s.offered, o.tool.Name)
 		s.inner.AddTool(o.tool, func(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			id, value, err := o.split(call.Params.Arguments, job.Unit)
+			id, value, err := o.Split(call.Params.Arguments, job.Unit)
 			if err != nil {
 				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()}
 			}

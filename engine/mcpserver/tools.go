@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"example.com/docket/engine/agent"
 	"example.com/docket/missions"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,15 +28,20 @@ const (
 
 type members = map[string]jsontext.Value
 
-// An output is an artifact type offered as a tool.
-type output struct {
+// An Output is an artifact type offered as a tool.
+type Output struct {
 	tool      *mcp.Tool
 	namesUnit bool
 }
 
-// outputs returns a tool for each of the contract's outputs. An optional one that
+// Tool describes the output to an agent that Docket drives itself.
+func (o Output) Tool() agent.Tool {
+	return agent.Tool{Name: o.tool.Name, Description: o.tool.Description, Schema: encode(o.tool.InputSchema)}
+}
+
+// Outputs returns a tool for each of the contract's outputs. An optional one that
 // cannot be a tool is left out, unless none would be left.
-func outputs(plan *missions.Plan, c *missions.Contract, session bool) (offered []output, err error) {
+func Outputs(plan *missions.Plan, c *missions.Contract, session bool) (offered []Output, err error) {
 	var omitted error
 	for _, name := range c.Outputs() {
 		o, err := newOutput(plan.Type(name))
@@ -57,17 +63,17 @@ func outputs(plan *missions.Plan, c *missions.Contract, session bool) (offered [
 }
 
 // newOutput takes work_unit out of the type's schema, and puts instance_id in.
-func newOutput(t *missions.ArtifactType) (output, error) {
+func newOutput(t *missions.ArtifactType) (Output, error) {
 	if t == nil {
-		return output{}, errors.New("its type is not declared")
+		return Output{}, errors.New("its type is not declared")
 	}
 	var root members
 	if json.Unmarshal(t.Schema, &root) != nil || string(root["type"]) != `"object"` {
-		return output{}, errors.New(`its schema's root must say "type": "object"`)
+		return Output{}, errors.New(`its schema's root must say "type": "object"`)
 	}
 	for _, keyword := range []string{"allOf", "anyOf", "oneOf", "$ref"} {
 		if root[keyword] != nil {
-			return output{}, fmt.Errorf("its schema's root uses %s", keyword)
+			return Output{}, fmt.Errorf("its schema's root uses %s", keyword)
 		}
 	}
 	shape := struct {
@@ -76,10 +82,10 @@ func newOutput(t *missions.ArtifactType) (output, error) {
 		Properties  members  `json:"properties"`
 	}{Properties: members{}}
 	if err := json.Unmarshal(t.Schema, &shape); err != nil || shape.Properties == nil {
-		return output{}, errors.New("its schema is broken")
+		return Output{}, errors.New("its schema is broken")
 	}
 	if shape.Properties[idKey] != nil {
-		return output{}, errors.New("its schema has a property " + idKey + ", which the tool needs for the artifact's name")
+		return Output{}, errors.New("its schema has a property " + idKey + ", which the tool needs for the artifact's name")
 	}
 	delete(shape.Properties, missions.UnitKey)
 	shape.Properties[idKey] = jsontext.Value(`{"type":"string","minLength":1,"description":"The artifact's name, which becomes its file's."}`)
@@ -87,7 +93,7 @@ func newOutput(t *missions.ArtifactType) (output, error) {
 	root["properties"], root["required"] = encode(shape.Properties), encode(required)
 	namesUnit, _ := t.UnitUse()
 	description := strings.TrimSpace(fmt.Sprintf("Validate and write a %s artifact. %s", t.Name, shape.Description))
-	return output{&mcp.Tool{Name: t.Name, Description: description, InputSchema: encode(root)}, namesUnit}, nil
+	return Output{&mcp.Tool{Name: t.Name, Description: description, InputSchema: encode(root)}, namesUnit}, nil
 }
 
 func encode(value any) jsontext.Value {
@@ -95,8 +101,8 @@ func encode(value any) jsontext.Value {
 	return data
 }
 
-// split parts a call's arguments into the artifact's id and its value.
-func (o output) split(arguments []byte, unit string) (id string, value []byte, err error) {
+// Split parts a call's arguments into the artifact's id and its value.
+func (o Output) Split(arguments []byte, unit string) (id string, value []byte, err error) {
 	var fields members
 	if err := json.Unmarshal(arguments, &fields); err != nil && len(arguments) > 0 {
 		return "", nil, fmt.Errorf("the arguments are not a JSON object with distinct keys: %w", err)

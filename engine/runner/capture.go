@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"bytes"
+	"fmt"
 	"slices"
 
 	"example.com/docket/engine/event"
@@ -46,6 +48,31 @@ func (c *capture) stream() ([]byte, *event.Stream) {
 		s.CutAt = int64(len(c.head))
 	}
 	return kept, s
+}
+
+// text returns what was kept, with a line where any was left out.
+func (c *capture) text() string {
+	kept, stream := c.stream()
+	return MarkCut(kept, stream)
+}
+
+// MarkCut returns a stream's kept bytes, with a line where any were left out.
+func MarkCut(kept []byte, stream *event.Stream) string {
+	if stream == nil || stream.Omitted == 0 {
+		return string(kept)
+	}
+	cut := min(int(stream.CutAt), len(kept))
+	return fmt.Sprintf("%s\n[%d bytes omitted]\n%s", kept[:cut], stream.Omitted, kept[cut:])
+}
+
+// ReadStream returns what was kept of a stream, which may be nil.
+func (h *Home) ReadStream(stream *event.Stream) ([]byte, error) {
+	if stream == nil {
+		return nil, nil
+	}
+	var text bytes.Buffer
+	_, err := h.Ledger.CopyBlob(&text, stream.SHA256)
+	return text.Bytes(), err
 }
 
 func last(p []byte, n int) []byte { return p[max(0, len(p)-n):] }

@@ -168,22 +168,21 @@ func NewMCPConfig(root string, job event.Job, session bool, variables []string) 
 	return c
 }
 
+func (r *session) clerkFor(ctx context.Context, x *execution) *clerk {
+	a := x.attempt
+	return &clerk{
+		desk: r.artifacts(), actor: runnerActor, attempt: a.Attempt, unit: a.Unit, held: r.state.Work.Judge(a.Task.Index, a.Unit),
+		do: func(fn func() error) error { return r.onLoop(ctx.Done(), fn) },
+	}
+}
+
 // brief gives the command of a step with a contract its prompt, its variables and its MCP server.
 func (r *session) brief(ctx context.Context, x *execution, command *sandbox.Command) {
 	if x.step.Contract == nil {
 		return
 	}
 	s, a := r.state, x.attempt
-	c := &clerk{desk: r.artifacts(), actor: runnerActor, attempt: a.Attempt, unit: a.Unit, held: s.Work.Judge(a.Task.Index, a.Unit)}
-	c.do = func(fn func() error) error {
-		done := make(chan error, 1)
-		select {
-		case r.calls <- func() { done <- fn() }:
-			return <-done
-		case <-ctx.Done():
-			return errors.New("the attempt was stopped")
-		}
-	}
+	c := r.clerkFor(ctx, x)
 	var desk mcpserver.Desk = c
 	variables := append(slices.Clone(r.home.AgentVariables), sandbox.DoorVariable+"="+x.box.DoorPath())
 	if s.Work.Request.Session {

@@ -30,6 +30,8 @@ type Draft struct {
 	Base   worktree.Commit
 	// Uncommitted says that the person's uncommitted work will be recorded first.
 	Uncommitted bool
+	// Fixture, if set, keeps the run from calling any model.
+	Fixture *event.Fixture
 
 	mission string
 	parent  *inheritance

@@ -58,14 +58,7 @@ func (r *session) intent(task engine.Task) event.Payload {
 	s, ws := r.state, r.workspace(r.state.Stage)
 	step := s.Step(task)
 	effect := event.Effect{Command: s.Command(task)}
-	for _, path := range s.Plan.Policy.Pins(effect.Command) {
-		if hash, err := hashFile(ws.Path(), path); err == nil {
-			if effect.Scripts == nil {
-				effect.Scripts = map[string]string{}
-			}
-			effect.Scripts[path] = hash.String()
-		}
-	}
+	effect.Scripts = hashScripts(ws.Path(), s.Plan.Policy.Pins(effect.Command))
 	if step.Write != nil {
 		effect.Write = &event.Write{Path: step.Write.Path, SHA256: chain.Sum([]byte(step.Write.Content))}
 		path, err := ws.ResolveWrite(step.Write.Path)
@@ -75,7 +68,24 @@ func (r *session) intent(task engine.Task) event.Payload {
 		}
 		effect.Write.Path = path
 	}
-	return s.Intent(task, effect)
+	intent := s.Intent(task, effect)
+	if started, ok := intent.(*event.AttemptStarted); ok && step.NamesAgent() && r.cast.mediated(step.Agent) {
+		started.How = event.Mediated
+	}
+	return intent
+}
+
+// hashScripts returns the SHA-256 of each of the files that is there.
+func hashScripts(dir string, paths []string) (found map[string]string) {
+	for _, path := range paths {
+		if hash, err := hashFile(dir, path); err == nil {
+			if found == nil {
+				found = map[string]string{}
+			}
+			found[path] = hash.String()
+		}
+	}
+	return found
 }
 
 // openRegular opens a file that a command may have made, so it follows no link
@@ -122,7 +132,12 @@ func (r *session) launch(ctx context.Context, x *execution) {
 		return
 	}
 	command, timeout := sandbox.Command{Argv: x.attempt.Effect.Command, Env: r.environment(x)}, r.state.Timeout(x.attempt)
-	r.brief(ctx, x, &command)
+	var talk *conversation
+	if x.step.NamesAgent() {
+		talk = r.newConversation(ctx, x)
+	} else {
+		r.brief(ctx, x, &command)
+	}
 	r.pulse(ctx, x)
 	x.stdout.limit, x.stderr.limit = int(r.state.Plan.Budgets.MaxOutputBytes), int(r.state.Plan.Budgets.MaxOutputBytes)
 	r.workers.Go(func() {
@@ -130,8 +145,12 @@ func (r *session) launch(ctx context.Context, x *execution) {
 		defer cancel()
 		stdout, stderr := r.sink(x, &x.stdout), r.sink(x, &x.stderr)
 		began := time.Now()
-		command.Stdout, command.Stderr = stdout, stderr
-		x.exit, x.err = x.box.Run(ctx, command)
+		if command.Stdout, command.Stderr = stdout, stderr; talk != nil {
+			x.err = talk.run(ctx, stdout)
+			x.exit.Stopped = x.err != nil && ctx.Err() != nil
+		} else {
+			x.exit, x.err = x.box.Run(ctx, command)
+		}
 		x.duration = time.Since(began)
 		if x.exit.Stopped {
 			x.cause = context.Cause(ctx)

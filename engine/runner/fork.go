@@ -50,7 +50,7 @@ func (h *Home) DraftFrom(ctx context.Context, l Lineage) (*Draft, error) {
 		return nil, err
 	}
 	from := &inheritance{
-		link:   event.Parent{Run: parent.Run, Events: parent.Head.Seq, Head: parent.Head.Hash, Authors: parent.Authors, Exposure: parent.Exposure},
+		link:   event.Parent{Run: parent.Run, Events: parent.Head.Seq, Head: parent.Head.Hash, Authors: parent.Authors, Models: parent.Models, Exposure: parent.Exposure},
 		origin: event.Fork, base: worktree.Commit{ID: parent.Opened.Base, Tree: parent.Opened.BaseTree}, tree: parent.Tree,
 	}
 	req := Request{Plan: l.Plan, Mission: l.Mission, Repo: l.Repo, Base: from.base.ID}
@@ -150,7 +150,7 @@ func finishedAlike(parent *engine.State, plan *missions.Plan) []string {
 		}
 		before, now := finished[name], steps[name]
 		known[name] = before != nil && slices.Equal(before.After, now.After) && slices.Equal(before.Run, now.Run) &&
-			reflect.DeepEqual(before.Write, now.Write) &&
+			reflect.DeepEqual(before.Write, now.Write) && reflect.DeepEqual(before.Agent, now.Agent) &&
 			!slices.ContainsFunc(now.After, func(name string) bool { return !alike(name) })
 		return known[name]
 	}

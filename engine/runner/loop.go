@@ -131,8 +131,11 @@ func (r *session) await(ctx context.Context, poll <-chan time.Time) (result, err
 				r.stopAll(event.ByInterrupt)
 			}
 		case call := <-r.calls:
-			if call(); r.desk.broken != nil {
+			if call(); r.desk != nil && r.desk.broken != nil {
 				return nil, r.desk.broken
+			}
+			if r.broken != nil {
+				return nil, r.broken
 			}
 		case <-poll:
 			if err := r.refresh(); err != nil {
@@ -140,6 +143,25 @@ func (r *session) await(ctx context.Context, poll <-chan time.Time) (result, err
 			}
 		}
 	}
+}
+
+// onLoop runs fn on the goroutine that owns the state, unless gone is closed first.
+func (r *session) onLoop(gone <-chan struct{}, fn func() error) error {
+	done := make(chan error, 1)
+	select {
+	case r.calls <- func() { done <- fn() }:
+		return <-done
+	case <-gone:
+		return errors.New("the attempt was stopped")
+	}
+}
+
+// ask commits on behalf of a running attempt, even one that is being stopped.
+func (r *session) ask(fn result) error {
+	return r.onLoop(r.closing, func() error {
+		r.broken = r.commit(fn)
+		return r.broken
+	})
 }
 
 // stopped is the cause with which a command's context is cancelled.

@@ -20,16 +20,21 @@ const explainBytes = 16 << 10
 // conclude judges an ended attempt, undoes it unless it succeeded, and returns
 // its outcome. On an error the intent stays open, for the next runner to recover.
 func (r *session) conclude(ctx context.Context, x *execution) (result, error) {
-	a := x.attempt
+	a := *r.state.OpenAttempt(x.attempt.Attempt) // as it now stands, with all that an agent did in it
 	outcome := &event.AttemptFinished{Attempt: a.Attempt, DurationMS: x.duration.Milliseconds()}
 	var stdout, stderr []byte
+	if x.step.NamesAgent() {
+		x.err = r.concludeAgent(x, outcome)
+	}
 	switch {
 	case x.box == nil && errors.Is(x.err, syscall.ENOSPC), x.box != nil && x.err != nil:
 		return nil, fmt.Errorf("%s %q: %w", a.Phase, a.Step, x.err)
 	case x.err != nil:
 		outcome.Failure = r.state.Fault(a.Task, event.RepositoryFailure, hintOf(x.err), "could not write: %v", x.err)
 	case x.box != nil:
-		outcome.ExitCode, outcome.Signal = &x.exit.Code, x.exit.Signal
+		if a.Effect.Command != nil {
+			outcome.ExitCode, outcome.Signal = &x.exit.Code, x.exit.Signal
+		}
 		outcome.TimedOut = errors.Is(x.cause, context.DeadlineExceeded)
 		if stop, ok := errors.AsType[stopped](x.cause); ok {
 			outcome.StoppedBy = stop.by

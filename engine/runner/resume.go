@@ -107,15 +107,19 @@ func (r *session) equip(ctx context.Context, o Resumption) (err error) {
 			return err
 		}
 	}
+	var more []string
 	if s.Plan.Open {
-		r.finishFirst = o.FinishFirst
-		if r.redactor, err = newRedactor(s.Plan, cmp.Or(o.Work, &s.Work.Request).Redact...); err != nil {
+		r.finishFirst, more = o.FinishFirst, cmp.Or(o.Work, &s.Work.Request).Redact
+		if r.redactor, err = newRedactor(s.Plan, more...); err != nil {
 			return err
 		}
 		if o.Work != nil && r.redactor.Contains([]byte(strings.Join(o.Work.Agent, "\n"))) {
 			return badInput("secret_in_plan", "pass it in a variable named in policy.secrets",
 				"the agent command holds a secret or something shaped like a token, which evidence cannot store")
 		}
+	}
+	if err := r.useAgents(s.Plan, o.Agents, s.Opened.Fixture, more...); err != nil {
+		return err
 	}
 	// Going unconfined was chosen for the work in hand, and is never fallen back to.
 	if o.Sandbox == "" && s.Sandbox.Name == event.NoSandbox && o.Work == nil {

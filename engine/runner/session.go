@@ -33,6 +33,10 @@ type session struct {
 	desk  *desk
 	calls chan func()
 	doors int
+	// closing is closed once the loop takes no more calls. broken is a call's failed commit.
+	closing chan struct{}
+	broken  error
+	cast    cast
 	// finishFirst, if set, says whether an interruption lets running attempts finish.
 	finishFirst func() bool
 }
@@ -41,7 +45,8 @@ func newSession(j *journal, observer Observer) *session {
 	r := &session{
 		journal: j, observer: observer,
 		workspaces: map[string]*worktree.Workspace{}, idle: map[boxKind][]*sandbox.Box{},
-		running: map[int]context.CancelCauseFunc{}, ended: make(chan *execution, maxInFlight), calls: make(chan func()),
+		running: map[int]context.CancelCauseFunc{}, ended: make(chan *execution, maxInFlight),
+		calls: make(chan func()), closing: make(chan struct{}),
 	}
 	if observer != nil {
 		j.watch = func(e event.Event) { observer.Event(j.state, e) }
@@ -69,6 +74,7 @@ func (r *session) holdFolder(plan *missions.Plan, root string) error {
 // close ends every process before it lets go of the run, so that work never
 // runs beside its own retry.
 func (r *session) close() {
+	close(r.closing)
 	r.stopAll(event.ByInterrupt)
 	r.workers.Wait()
 	for len(r.ended) > 0 {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"example.com/docket/engine"
+	"example.com/docket/engine/agent/provider"
 	"example.com/docket/engine/event"
 	"example.com/docket/policy/sandbox"
 	"example.com/docket/worktree"
@@ -21,6 +22,8 @@ type Options struct {
 	PauseAfter string
 	// Approve, if set, answers yes to the plan's grants, and says how that was said.
 	Approve event.Via
+	// Agents holds the providers that the plan may name.
+	Agents *provider.Catalog
 	// Observer may be nil.
 	Observer Observer
 	// Work, if set, says which work of a plan with contracts is wanted, and of whom.
@@ -79,7 +82,7 @@ func (h *Home) newSession(ctx context.Context, d *Draft, o Options) (*session, e
 	j := &journal{home: h, chain: h.Ledger.NewChain(newRunID()), state: new(engine.State), redactor: redactor}
 	r := newSession(j, o.Observer)
 	r.mechanism, r.source, r.store = mechanism, d.Source, store
-	if err := errors.Join(r.hold(h.lockRun(j.chain.Run)), r.holdFolder(d.Plan, d.Source.Root)); err != nil {
+	if err := errors.Join(r.useAgents(d.Plan, o.Agents, d.Fixture), r.hold(h.lockRun(j.chain.Run)), r.holdFolder(d.Plan, d.Source.Root)); err != nil {
 		r.close()
 		return nil, err
 	}
@@ -106,7 +109,7 @@ func (r *session) open(ctx context.Context, d *Draft, o Options) error {
 		Format: event.Format, Kind: event.Mission, Docket: h.Version, Job: h.Job,
 		Repository: event.Repository{ID: d.Source.Key(), Path: d.Source.Root, Remote: d.Source.Remote(ctx)},
 		Base:       d.Base.ID, BaseTree: d.Base.Tree, Mission: d.mission,
-		Sandbox: r.confinement(), Plan: event.Pin(d.Plan),
+		Sandbox: r.confinement(), Fixture: d.Fixture, Plan: event.Pin(d.Plan),
 	}
 	if d.parent != nil {
 		opened.Parent = &d.parent.link

@@ -30,11 +30,7 @@ type Evidence struct {
 	editors []string
 	// porous names a sandbox, of any that ran a command, that cannot keep it from the network.
 	porous string
-	// models is empty, since no event of format 1 records a model's work.
-	models []modelUse
 }
-
-type modelUse struct{ provider, model string }
 
 // Open verifies a bundle and gathers its facts. A bundle that fails verification
 // is still Evidence, for a denial. An error is one of reading.

@@ -63,7 +63,7 @@ func TestEachRuleDeniesWhatItShould(t *testing.T) {
 	changing := func(path string) func(*trial) {
 		return func(x *trial) { x.Commit.Changed = append(x.Commit.Changed, path) }
 	}
-	withModel := func(x *trial) { x.models = []modelUse{{"p", "m"}} }
+	withModel := func(x *trial) { x.state.Models = []event.Model{{Provider: "p", Name: "m"}} }
 	approvals := func(keys string) string { return "[approvals]\n" + keys + people }
 	for name, c := range map[string]struct {
 		policy string

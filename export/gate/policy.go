@@ -41,6 +41,7 @@ type policyFile struct {
 	MediatedOnly         bool              `key:"mediated_only" alias:"mediated"`
 	Providers            []string          `key:"providers"`
 	Models               []string          `key:"models"`
+	AcceptFixture        bool              `key:"accept_fixture" alias:"fixture allow_fixture"`
 	MaxAge               time.Duration     `key:"max_age"`
 	AcceptUnconfinedFrom []string          `key:"accept_unconfined_from" alias:"accept_unconfined allow_unconfined unconfined"`
 	Signers              *signersTable     `key:"signers"`

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/docket/engine/event"
 	"example.com/docket/export"
 	"example.com/docket/export/report/plain"
 	"example.com/docket/policy"
@@ -29,8 +30,8 @@ func (j *judge) fromPolicy() {
 		{p.NoNetwork, j.noNetwork},
 		{p.NothingWithheld, j.nothingWithheld},
 		{p.MediatedOnly, j.mediatedOnly},
-		{p.Providers != nil, func() { j.onlyListed("providers", p.Providers, func(m modelUse) string { return m.provider }) }},
-		{p.Models != nil, func() { j.onlyListed("models", p.Models, func(m modelUse) string { return m.model }) }},
+		{p.Providers != nil, func() { j.onlyListed("providers", p.Providers, func(m event.Model) string { return m.Provider }) }},
+		{p.Models != nil, func() { j.onlyListed("models", p.Models, func(m event.Model) string { return m.Name }) }},
 		{p.MaxAge > 0, j.maxAge},
 	} {
 		if rule.asked {
@@ -132,9 +133,9 @@ func (j *judge) mediatedOnly() {
 	}
 }
 
-func (j *judge) onlyListed(rule string, allowed []string, name func(modelUse) string) {
+func (j *judge) onlyListed(rule string, allowed []string, name func(event.Model) string) {
 	var used, unlisted []string
-	for _, m := range j.models {
+	for _, m := range j.s.Models {
 		if n := name(m); !slices.Contains(used, n) {
 			if used = append(used, n); !slices.Contains(allowed, n) {
 				unlisted = append(unlisted, n)

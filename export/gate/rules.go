@@ -58,6 +58,11 @@ func (j *judge) defaults() {
 		j.deny("completed", "repair or finish the run, then export it again", "run %s is %s", j.s.Run, j.s.Status)
 	}
 	j.confined()
+	if j.s.Exposure.Fixture && j.Policy.rules.AcceptFixture {
+		j.pass("live", "a fixture stood in for the models, which the policy accepts")
+	} else if j.s.Exposure.Fixture {
+		j.deny("live", "run the mission without --fixture or --replay, or set accept_fixture in the policy", "a fixture stood in for the models")
+	}
 	var names []string
 	for _, check := range j.s.Plan.Checks[:j.s.ChecksPassed] {
 		names = append(names, check.Name)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -78,7 +79,7 @@ func action(effect *event.Effect) string {
 	if effect.Write != nil {
 		return clip("write " + effect.Write.Path)
 	}
-	return clip(policy.Quote(effect.Command))
+	return clip(cmp.Or(effect.Shell, policy.Quote(effect.Command)))
 }
 
 func resultOf(try engine.Try) event.Result {
@@ -176,6 +177,9 @@ func (r *Run) addChecks(s *engine.State, tries []engine.Try) {
 func (r *Run) addRefusals(log *Log) {
 	for _, p := range log.Refusals {
 		r.Refusals.add(Refusal{Step: clip(p.Step), Action: action(&p.Effect), Reason: clip(p.Failure.Message)})
+	}
+	for _, p := range log.Declined {
+		r.Refusals.add(Refusal{Step: clip(log.Attempts[p.Attempt-1].Intent.Step), Action: cmp.Or(action(&p.Effect), clip(p.Tool)), Reason: clip(p.Refusal)})
 	}
 	for _, try := range log.Attempts {
 		if p := try.Outcome; p != nil && p.Failure != nil && p.Failure.Class == event.PolicyViolation {

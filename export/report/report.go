@@ -98,7 +98,7 @@ type Run struct {
 	// NotDone names the steps that have not succeeded.
 	NotDone List[string]       `json:"steps_not_done"`
 	Outputs List[event.Output] `json:"outputs"`
-	// Tokens is nil, since no event of format 1 records a model's work.
+	// Tokens is nil if no model was called.
 	Tokens *int64 `json:"tokens"`
 	// Limits say what the evidence cannot show.
 	Limits []string `json:"limits"`
@@ -153,6 +153,9 @@ func describe(s *engine.State) *Run {
 	r := &Run{Summary: s.Summary(), Goal: plain.Clip(s.Plan.Goal, maxGoalBytes), Job: clip(s.Opened.Job), Docket: clip(s.Opened.Docket), Exposure: s.Exposure}
 	for _, text := range []*string{&r.Name, &r.Initiator, &r.Sandbox, &r.Parent, &r.Repository.Path, &r.Repository.Remote} {
 		*text = clip(*text)
+	}
+	if len(s.Models) > 0 {
+		r.Tokens = &s.Tokens
 	}
 	if f := r.Failure; f != nil {
 		r.Failure = &event.Failure{Class: f.Class, Step: clip(f.Step), Message: clip(f.Message), Hint: clip(f.Hint)}

@@ -218,3 +218,9 @@ func credentials(home string) []string {
 	}
 	return paths
 }
+
+// Credentials lists the user's files that no sandbox shows, wherever they lie.
+func Credentials() []string {
+	home, _ := os.UserHomeDir()
+	return credentials(cmp.Or(home, "/nonexistent"))
+}

@@ -76,6 +76,8 @@ func action(step *missions.Step) string {
 		words = "write " + step.Write.Path
 	case step.Approval != nil:
 		words = "ask: " + step.Approval.Question
+	case step.Agent != nil && step.Contract == nil:
+		words = step.Agent.Provider + ": " + step.Agent.Instructions
 	case step.Agent != nil:
 		words = strings.TrimSuffix("agent, on "+step.Contract.Trigger.String()+": "+strings.Join(step.Contract.Outputs(), ", "), ": ")
 	default:

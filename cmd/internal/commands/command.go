@@ -49,6 +49,7 @@ func (a *app) root() *cli.Command {
 			switchFlag("json", "print one JSON envelope"),
 			switchFlag("ndjson", "stream JSON lines"),
 			textFlag("config", "read `FILE` in place of the project's docket.toml"),
+			textFlag("profile", "lay the profile `NAME` over the configuration"),
 			&cli.BoolFlag{Name: "version", Usage: "print the version", Local: true, HideDefault: true},
 		},
 	})

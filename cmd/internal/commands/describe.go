@@ -40,6 +40,14 @@ func describeEvent(e event.Event) string {
 		return fmt.Sprintf("attempt %d %s: %s", p.Attempt, p.Result, outcomeNote(p))
 	case *event.EffectRefused:
 		return p.Failure.Message
+	case *event.PacketGiven:
+		return fmt.Sprintf("attempt %d gives %s %s", p.Attempt, p.Agent, text.Count(len(p.Files), "file"))
+	case *event.ModelCalled:
+		return fmt.Sprintf("attempt %d calls %s, model %s", p.Attempt, p.Provider, p.Model)
+	case *event.ModelAnswered:
+		return strings.TrimSuffix(fmt.Sprintf("HTTP %d, %s, %d tokens in and %d out, %s", p.Status, text.Duration(p.DurationMS), p.InputTokens, p.OutputTokens, p.Fault), ", ")
+	case *event.ProviderDropped:
+		return fmt.Sprintf("going on without %s: %s", p.Name, p.Message)
 	case *event.EffectStarted:
 		return strings.TrimRight(fmt.Sprintf("attempt %d calls %s: %s", p.Attempt, p.Tool, cmp.Or(p.Refusal, describeEffect(&p.Effect))), ": ")
 	case *event.EffectFinished:
@@ -68,7 +76,7 @@ func describeEffect(effect *event.Effect) string {
 	if effect.Write != nil {
 		return "write " + effect.Write.Path
 	}
-	return policy.Quote(effect.Command)
+	return cmp.Or(effect.Shell, policy.Quote(effect.Command))
 }
 
 func describeSubject(s event.Subject) string {

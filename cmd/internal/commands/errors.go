@@ -9,6 +9,7 @@ import (
 
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/cmd/internal/verifier"
+	"example.com/docket/engine/agent/provider"
 	"example.com/docket/engine/runner"
 	"example.com/docket/missions/document"
 	"example.com/docket/policy/redact"
@@ -42,7 +43,7 @@ func classify(ctx context.Context, err error) *outcome.Error {
 		damage := outcome.Wrap(outcome.Damaged, "evidence_damaged", err)
 		damage.Hint = cmp.Or(damage.Hint, "keep a copy of DOCKET_HOME as it is, then restore a backup or use an exported bundle")
 		return damage
-	case is[*document.Error](err):
+	case is[*document.Error](err), is[provider.Faults](err):
 		return outcome.Wrap(outcome.Usage, "invalid_file", err)
 	case is[*runner.UncommittedWork](err):
 		return outcome.Wrap(outcome.Usage, "uncommitted_work", err)

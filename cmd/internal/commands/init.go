@@ -9,7 +9,6 @@ import (
 
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/cmd/internal/text"
-	"example.com/docket/missions"
 	"example.com/docket/worktree"
 	"github.com/urfave/cli/v3"
 )
@@ -37,8 +36,7 @@ func initProject(ctx context.Context, c *call) (outcome.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	ignored := func(path string) bool { return source.CheckCarry(ctx, []string{path}) == nil }
-	content, kind := missions.Scaffold(os.DirFS(source.Root), filepath.Base(source.Root), ignored)
+	content, kind := scaffold(ctx, source)
 	path := filepath.Join(source.Root, defaultMission)
 	if err := createFile(path, content); err != nil {
 		return nil, err

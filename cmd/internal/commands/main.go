@@ -62,6 +62,11 @@ func groups() []group {
 			outputsCommand(),
 			reportCommand(),
 		}},
+		{"Agents", []command{
+			chatCommand(),
+			modelsCommand(),
+			agentsCommand(),
+		}},
 		{"Prove", []command{
 			exportCommand(),
 			verifyCommand(),

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -93,6 +94,14 @@ func (b *board) Event(s *engine.State, e event.Event) {
 		if s.Plan.Open && p.Tree != "" && p.Result != event.Succeeded {
 			b.print("    `docket diff %s --event %d` has all that was undone, with any edits that you made meanwhile", e.Run, e.Seq)
 		}
+	case *event.EffectStarted:
+		mark := text.Dim.Of("·")
+		if p.Refusal != "" {
+			mark = text.Yellow.Of("refused")
+		}
+		b.print("    %s %s %s", mark, p.Tool, text.Dim.Of(text.Clip(cmp.Or(p.Refusal, describeEffect(&p.Effect)), 120)))
+	case *event.ProviderDropped:
+		b.print("    %s %s", text.Yellow.Of("!"), describeEvent(e))
 	case *event.EffectRefused:
 		b.print("  %s %s %s %s", resultMark(event.Failed), text.Dim.Of(string(p.Phase)), p.Step, text.Dim.Of("refused"))
 	case *event.ApprovalGranted, *event.ChangeAdopted, *event.AttemptSettled:

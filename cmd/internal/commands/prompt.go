@@ -38,18 +38,23 @@ func ask(ctx context.Context, question string, choices ...string) rune {
 		menu[i] = fmt.Sprintf("[%c]%s", choice[0], choice[1:])
 	}
 	for {
-		_, _ = fmt.Fprint(p, strings.Join(menu, ", "), "? ")
-		var typed string
-		select {
-		case typed = <-typedLines():
-		case <-ctx.Done():
-		}
-		typed = strings.ToLower(strings.TrimSpace(typed))
+		typed := strings.ToLower(askFreely(ctx, strings.Join(menu, ", ")+"? "))
 		for i := range choices {
 			// From the end, as every choice starts with the empty answer.
 			if choice := choices[len(choices)-1-i]; strings.HasPrefix(choice, typed) {
 				return rune(choice[0])
 			}
 		}
+	}
+}
+
+// askFreely returns the next line that is typed, or "" if there will be none.
+func askFreely(ctx context.Context, prompt string) string {
+	_, _ = fmt.Fprint(os.Stderr, prompt)
+	select {
+	case typed := <-typedLines():
+		return strings.TrimSpace(typed)
+	case <-ctx.Done():
+		return ""
 	}
 }

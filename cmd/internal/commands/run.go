@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/cmd/internal/text"
@@ -17,7 +18,10 @@ func runCommand() command {
 		name: "run", args: "[MISSION]", summary: "Run a mission in a worktree of its own, and record all that happens",
 		details: "MISSION defaults to mission.toml. Your files, index and branches stay as they are\nuntil you use `docket apply`. A methodology runs in place, until no protocol is ready.",
 		example: "docket run --approve",
-		flags: sittingFlags(append(workFlags(),
+		flags: sittingFlags(append(slices.Concat(workFlags(), fixtureFlags()),
+			textFlag("prompt", "give this `TEXT` to --agent, under the project's policy and checks"),
+			textFlag("agent", "use the provider `NAME` for every agent's step"),
+			textFlag("model", "use this `MODEL` in place of the provider's own"),
 			textFlag("repo", "work on the repository around `DIR`"),
 			textFlag("base", "start from the commit `REV`, leaving out uncommitted work"),
 			switchFlag("include-uncommitted", "start from your files as they are, recorded as your own change"),
@@ -28,7 +32,7 @@ func runCommand() command {
 }
 
 func runMission(ctx context.Context, c *call) (outcome.Report, error) {
-	plan, path, err := loadMission(c.arg(0))
+	plan, path, err := c.missionToRun(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +42,9 @@ func runMission(ctx context.Context, c *call) (outcome.Report, error) {
 	draft, err := c.draft(ctx, runner.Request{
 		Plan: plan, Mission: path, Repo: c.String("repo"), Base: c.String("base"), IncludeUncommitted: c.Bool("include-uncommitted"),
 	})
+	if err == nil {
+		draft.Fixture, err = c.fixture()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +81,11 @@ func (c *call) start(ctx context.Context, draft *runner.Draft) (outcome.Report, 
 	}
 	if err == nil {
 		options.Work, err = c.missionWork(draft)
+	}
+	if err == nil && len(draft.Plan.AgentNames()) > 0 {
+		if options.Agents, err = c.catalog(ctx); err == nil {
+			err = runner.CheckAgents(draft.Plan, options.Agents, draft.Fixture)
+		}
 	}
 	if err != nil {
 		return nil, err

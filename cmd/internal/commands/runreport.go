@@ -152,6 +152,9 @@ func nextMoves(v *runner.View) []next {
 		if v.Question == nil {
 			return []next{move("resume %s --settle retry|done|fail", "find out what it did, then say so")}
 		}
+		if v.Question.FromAgent {
+			return []next{move("approve %s --reason ANSWER --resume", "answer it"), move("reject %s", "end the run")}
+		}
 		return []next{move("approve %s --resume", "say yes"), move("reject %s", "say no")}
 	case engine.Paused, engine.Interrupted:
 		return []next{move("resume %s", "go on")}

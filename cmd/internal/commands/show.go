@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -189,15 +188,8 @@ func stepOutput(h *runner.Home, history *engine.History, step string) (outcome.R
 
 // readStream returns the kept output, with a line where any was left out.
 func readStream(h *runner.Home, stream *event.Stream) (string, error) {
-	if stream == nil {
-		return "", nil
-	}
-	var kept bytes.Buffer
-	if _, err := h.Ledger.CopyBlob(&kept, stream.SHA256); err != nil || stream.Omitted == 0 {
-		return kept.String(), err
-	}
-	head := kept.Next(int(stream.CutAt))
-	return fmt.Sprintf("%s\n[%d bytes omitted]\n%s", head, stream.Omitted, kept.Bytes()), nil
+	kept, err := h.ReadStream(stream)
+	return runner.MarkCut(kept, stream), err
 }
 
 func (r outputReport) Print(p *text.Printer) {

@@ -45,11 +45,16 @@ func (c *call) sit(ctx context.Context, o runner.Resumption, take turn) (outcome
 		return nil, err
 	}
 	defer notify()
+	agents, err := c.catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
 	// Losing the reader of its progress must not stop a run halfway.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	for {
 		progress := c.newProgress()
 		o.Observer, o.FinishFirst = progress, finishFirst(ctx)
+		o.Agents = agents
 		s, err := take(h, o)
 		progress.close()
 		c.transcribe(s)
@@ -82,13 +87,15 @@ func (c *call) askHowToGoOn(ctx context.Context, h *runner.Home, s *engine.State
 	if err := printQuestion(ctx, p, h, s); err != nil {
 		return o, false, err
 	}
-	reply := runner.Reply{Via: event.ViaPrompt, Seen: &s.Question.Subject}
-	switch ask(ctx, s.Question.Text, "yes", "no", "later") {
-	case 'y':
-		reply.Granted = true
-	case 'n':
-	default:
+	reply := runner.Reply{Via: event.ViaPrompt, Seen: &s.Question.Subject, Granted: true}
+	if s.Question.FromAgent {
+		if reply.Reason = askFreely(ctx, "Your answer, or nothing for later: "); reply.Reason == "" {
+			return o, false, nil
+		}
+	} else if choice := ask(ctx, s.Question.Text, "yes", "no", "later"); choice == 'l' {
 		return o, false, nil
+	} else if choice == 'n' {
+		reply.Granted = false
 	}
 	_, err = h.Answer(s.Run, reply)
 	return runner.Resumption{Options: runner.Options{Sandbox: o.Sandbox}}, err == nil, err
@@ -151,6 +158,8 @@ func waitingFor(v *runner.View) string {
 		return "rests: no step was left to start"
 	case q == nil:
 		return fmt.Sprintf("waits to be settled: %s did not succeed, and may have had effects outside the sandbox", runner.SomeOf(v.Unsettled))
+	case q.FromAgent:
+		return fmt.Sprintf("has a question from the agent of step %q: %s", q.Step, q.Text)
 	case q.Step == "":
 		return "needs approval to " + strings.Join(q.Grants, "; ")
 	default:

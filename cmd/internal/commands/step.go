@@ -49,7 +49,7 @@ func oneStepCommand(name, summary string, request event.WorkRequested) command {
 
 // work carries the project's open run on, as far as the request allows.
 func (c *call) work(ctx context.Context, m contracted, request event.WorkRequested) (outcome.Report, error) {
-	for _, name := range []string{"repo", "base", "include-uncommitted"} {
+	for _, name := range []string{"repo", "base", "include-uncommitted", "fixture", "replay"} {
 		if c.IsSet(name) {
 			return nil, usageError("leave it out", "--%s does not apply to a methodology, which runs in place", name)
 		}
@@ -63,6 +63,12 @@ func (c *call) work(ctx context.Context, m contracted, request event.WorkRequest
 		if request.Agent = c.agent; len(c.agent) == 0 {
 			return nil, usageError("write --agent-command -- PROGRAM ARGUMENT...", "--agent-command needs a command after --")
 		}
+	}
+	if named := m.plan.AgentNames(); len(named) > 0 {
+		if c.Bool(agentFlag) || request.Session {
+			return nil, usageError("use `docket step` or `docket run`, or take agent out of the mission", "the mission names the agent %s", named[0].Provider)
+		}
+		request.Agent = []string{named[0].Provider}
 	}
 	options, err := c.options(m.plan.Digest)
 	if err == nil {

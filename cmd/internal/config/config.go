@@ -14,6 +14,7 @@ const FileName = "docket.toml"
 
 // Config is all layers together.
 type Config struct {
+	Agents
 	Notify     Notify     `key:"notify"`
 	Agent      Agent      `key:"agent"`
 	Transcript Transcript `key:"transcript"`
@@ -42,7 +43,10 @@ func (c *Config) Layer(name string, data []byte) error {
 	if err != nil {
 		return err
 	}
+	earlier := c.Agents
+	c.Agents = Agents{}
 	doc.Decode(c)
+	c.Agents = c.under(earlier)
 	stops := []engine.Status{engine.Waiting, engine.Paused, engine.Failed, engine.Completed}
 	for _, state := range c.Notify.On {
 		if !slices.Contains(stops, engine.Status(state)) {

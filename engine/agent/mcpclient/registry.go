@@ -29,6 +29,9 @@ type Server struct {
 	SSE     bool
 	Headers map[string]string
 
+	// StartTimeout, if set, replaces the registry's.
+	StartTimeout time.Duration
+
 	// Servers with the same DedupKey are one, however alike others look. The
 	// Preferred one stands for them, or else the first by name.
 	DedupKey  string
@@ -65,7 +68,7 @@ func New(c Config) *Registry {
 	r := &Registry{config: c, connections: map[string]*connection{}}
 	r.life, r.end = context.WithCancel(context.Background())
 	for _, name := range survivors(c.Servers) {
-		r.connections[name] = &connection{server: c.Servers[name], timeout: c.StartTimeout, turn: make(chan struct{}, 1)}
+		r.connections[name] = &connection{server: c.Servers[name], timeout: cmp.Or(c.Servers[name].StartTimeout, c.StartTimeout), turn: make(chan struct{}, 1)}
 	}
 	r.close = sync.OnceValue(func() error {
 		r.end()

@@ -61,6 +61,7 @@ type MCPServer struct {
 	WorkingDir     string            `key:"working_dir"`
 	URL            string            `key:"url"`
 	Headers        map[string]string `key:"headers"`
+	StartTimeout   time.Duration     `key:"start_timeout"`
 	DedupKey       string            `key:"dedup_key"`
 	DedupPreferred bool              `key:"dedup_preferred"`
 }
