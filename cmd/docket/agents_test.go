@@ -262,3 +262,42 @@ func TestRelaysProviderToolsExample(t *testing.T) {
 	s.contains(lastRequest(m), `"model":"stub-model"`, `no tool \"run_command\"`)
 	s.contains(s.expect(0, "cat", "mission-plan.md"), "Plan.")
 }
+
+func TestAHostedAgentDeliversArtifacts(t *testing.T) {
+	t.Parallel()
+	deliveries := []reply{uses("spec", `{"instance_id":"a","title":1}`), uses("spec", `{"instance_id":"a","title":"Sound"}`), finished}
+	for name, mission := range map[string]string{
+		"mission":     `steps = [{ name = "draft", agent = "main", prompt = "Draft the spec.", produces = ["spec"] }]`,
+		"methodology": "methodology = \"manifest.toml\"\nagent = \"main\"",
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, mission)
+			s.expect(0, "mkdir", "-p", "schemas", "protocols/draft")
+			s.write("schemas/spec.schema.json", `{"type":"object","required":["title"],"properties":{"title":{"type":"string"}}}`)
+			s.write("protocols/draft/PROTOCOL.md", "Draft the spec.")
+			s.write("manifest.toml", `name = "m"
+artifact_types = [{ name = "spec" }]
+protocols = [{ name = "draft", produces = ["spec"], trigger = { type = "all_of", conditions = [] } }]`)
+			s.expect(0, "sh", "-ec", "git add -A; git commit -qm contracts")
+			m := s.provide("main", "anthropic", deliveries...)
+			run := s.data(0, "run", "--approve")
+			s.contains(lastRequest(m), "Draft the spec.", "/title", "Produced spec/a")
+			s.contains(s.expect(0, "cat", filepath.Join(run.Worktree, ".docket/workspace/spec/a.json")), "Sound")
+			s.expect(0, "docket", "verify", "--all")
+		})
+	}
+}
+
+func TestAgentPackagesWorkFromAnotherModule(t *testing.T) {
+	t.Parallel()
+	project, err := filepath.Abs("../..")
+	s := &site{T: t, repo: t.TempDir(), env: os.Environ()}
+	s.check(err)
+	s.expect(0, "sh", "-ec", `
+		sed 's|^module .*|module example.org/other|' "$0/go.mod" > go.mod; cp "$0/go.sum" .
+		go mod edit -require example.com/docket@v0.0.0 -replace "example.com/docket=$0"
+		for name in provider pool structured; do mkdir $name; cp "$0/engine/agent/$name/${name}_test.go" $name; done`, project)
+	if out := s.expect(0, "go", "test", "-v", "-vet=off", "-run", "^Example$", "./..."); strings.Count(out, "--- PASS: Example") != 3 {
+		t.Error(out)
+	}
+}
