@@ -282,5 +282,5 @@ func (r *session) concludeAgent(x *execution, outcome *event.AttemptFinished) er
 	default:
 		return x.err
 	}
-	return nil
+	return nil //nolint:nilerr // the outcome holds it
 }

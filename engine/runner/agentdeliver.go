@@ -22,7 +22,7 @@ func (c *conversation) deliveryTools() (tools []tool) {
 			ref := event.Ref{Type: output.Tool().Name, ID: id}
 			return action{do: func(context.Context) (agent.Result, error) {
 				if refusal := c.clerk.Deliver(ref, value); refusal != nil {
-					return agent.Result{Text: refusal.Error(), Failed: true}, nil
+					return agent.Result{Text: refusal.Error(), Failed: true}, nil //nolint:nilerr // it is the agent's to put right
 				}
 				return agent.Result{Text: "Produced " + ref.String()}, nil
 			}}, err

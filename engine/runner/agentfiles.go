@@ -128,7 +128,7 @@ func (c *conversation) planRead(a readArguments) (action, error) {
 		// Redacted whole, since a page may begin or end within a secret.
 		content, err := io.ReadAll(io.LimitReader(f, maxEditBytes))
 		if err != nil || bytes.IndexByte(content, 0) >= 0 {
-			return agent.Result{Text: a.Path + " cannot be read as text", Failed: true}, nil
+			return agent.Result{Text: a.Path + " cannot be read as text", Failed: true}, nil //nolint:nilerr // the agent may try another file
 		}
 		return agent.Result{Text: page(c.redactor.String(string(content)), max(a.Offset, 1), a.Limit)}, nil
 	}}, f.Close()
