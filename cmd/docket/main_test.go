@@ -21,8 +21,9 @@ import (
 func TestMain(m *testing.M) {
 	sandbox.Init()
 	testscript.Main(m, map[string]func(){
-		"docket":        main,
-		"docket-verify": func() { os.Exit(verifier.Main(os.Args[1:])) },
+		"scripted-agent": scriptedAgent,
+		"docket":         main,
+		"docket-verify":  func() { os.Exit(verifier.Main(os.Args[1:])) },
 	})
 }
 

@@ -31,10 +31,11 @@ func repairCommand() command {
 }
 
 func resumeFlags() []cli.Flag {
-	return sittingFlags(
-		choiceFlag("settle", "`HOW` to treat a step that may have reached the outside", event.Retry, event.Done, event.Fail),
-		editsFlag(),
-	)
+	return sittingFlags(settleFlag(), editsFlag())
+}
+
+func settleFlag() cli.Flag {
+	return choiceFlag("settle", "`HOW` to treat a step that may have reached the outside", event.Retry, event.Done, event.Fail)
 }
 
 func editsFlag() cli.Flag {

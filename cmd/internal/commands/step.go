@@ -18,7 +18,7 @@ import (
 const agentFlag = "agent-command"
 
 func workFlags() []cli.Flag {
-	return []cli.Flag{unitFlag(), switchFlag(agentFlag, "have the command that follows -- carry out protocols, in place of [agent] command")}
+	return []cli.Flag{unitFlag(), settleFlag(), switchFlag(agentFlag, "have the command that follows -- carry out protocols, in place of [agent] command")}
 }
 
 func stepCommand() command {
@@ -102,7 +102,7 @@ func (c *call) work(ctx context.Context, m contracted, request event.WorkRequest
 		}
 	}
 	options.Work = &request
-	return c.sit(ctx, runner.Resumption{Options: options}, func(h *runner.Home, o runner.Resumption) (*engine.State, error) {
+	return c.sit(ctx, runner.Resumption{Options: options, Settle: event.Settlement(c.String("settle"))}, func(h *runner.Home, o runner.Resumption) (*engine.State, error) {
 		return h.Resume(ctx, s.Run, o)
 	})
 }
@@ -112,6 +112,8 @@ func (c *call) missionWork(draft *runner.Draft) (*event.WorkRequested, error) {
 	switch unit, scoped := c.String("work-unit"), hasScopedSteps(draft.Plan); {
 	case c.Bool(agentFlag):
 		return nil, usageError("leave it out", "--agent-command is for a methodology, and mission %q names none", draft.Plan.Name)
+	case c.IsSet("settle"):
+		return nil, usageError("use `docket resume --settle`", "a new run has nothing to settle")
 	case scoped && unit == "":
 		return nil, usageError("add --work-unit ID", "mission %q has scoped steps", draft.Plan.Name)
 	case !scoped && unit != "":
