@@ -52,7 +52,7 @@ func (r *session) gather() error {
 			})
 		}
 	}
-	if laid && len(s.Open) > 0 {
+	if laid {
 		if err := r.scanAfterAttempt(); err != nil {
 			return err
 		}

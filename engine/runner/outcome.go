@@ -120,7 +120,7 @@ func (r *session) mayHaveWritten(a engine.Attempt) bool {
 
 // reach limits an in-place rollback, since the other files are a person's. After
 // a crash they may have worked there for hours, so only what policy let the
-// attempt write is taken for the attempt's.
+// attempt write is taken for the attempt's. In an open run they work there throughout.
 func (r *session) reach(a engine.Attempt, outcome *event.AttemptFinished) func(path string) bool {
 	s := r.state
 	switch {
@@ -128,9 +128,9 @@ func (r *session) reach(a engine.Attempt, outcome *event.AttemptFinished) func(p
 		return nil
 	case a.Effect.Write != nil:
 		return func(path string) bool { return path == a.Effect.Write.Path }
-	case outcome.StoppedBy == event.ByCrash:
+	case outcome.StoppedBy == event.ByCrash || outcome.StoppedBy != "" && s.Plan.Open:
 		return func(path string) bool {
-			return a.Phase == event.Step && s.Plan.Policy.AllowWrite(path) == nil && !r.changedSinceDeath(path)
+			return a.Phase == event.Step && s.Plan.Policy.AllowWrite(path) == nil && (outcome.StoppedBy != event.ByCrash || !r.changedSinceDeath(path))
 		}
 	}
 	return nil

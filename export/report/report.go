@@ -200,6 +200,8 @@ func (r *Report) conclude(s *engine.State) {
 		say(Bad, "The run failed", r.Failure.Message)
 	case r.State == engine.Cancelled:
 		say(Bad, "The run was cancelled", clip(s.Cancel.By+" cancelled it. "+s.Cancel.Reason))
+	case s.Resting() && s.Concluded():
+		say(Caution, "The run is open, and rests with nothing owed", "New artifacts may have woken it since.")
 	case r.State != engine.Completed:
 		detail := fmt.Sprintf("It was %s at its last event.", r.State)
 		if q := s.Question; q != nil {

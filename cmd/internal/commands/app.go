@@ -81,6 +81,7 @@ func (a *app) createHome() (*runner.Home, error) { return a.open(runner.Open) }
 
 func (a *app) open(open func(runner.Settings) (*runner.Home, error)) (*runner.Home, error) {
 	if a.opened != nil {
+		a.opened.Redact = a.redact
 		return a.opened, nil
 	}
 	s, err := settings()

@@ -29,7 +29,7 @@ func describeEvent(e event.Event) string {
 	case *event.CancelRequested:
 		return strings.TrimSuffix("by "+e.Actor+": "+p.Reason, ": ")
 	case *event.WorkspacePrepared:
-		return fmt.Sprintf("for the %s, at tree %s", p.Stage, text.Short(p.Tree))
+		return strings.TrimSuffix(fmt.Sprintf("for the %s, at tree %s", p.Stage, text.Short(p.Tree)), ", at tree ")
 	case *event.ChangeAdopted:
 		return fmt.Sprintf("%s adopted %s (%s)", e.Actor, text.Count(len(p.Changes)+p.MoreChanges, "changed file"), p.Origin)
 	case *event.ChangeSetAside:

@@ -55,6 +55,9 @@ func diffRun(ctx context.Context, c *call) (outcome.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.Tree == "" { // it may change no file
+		return diffReport{View: h.View(s.Summary())}, nil
+	}
 	from, to := s.Opened.BaseTree, cmp.Or(left, s.Tree)
 	if c.IsSet("event") {
 		if left == "" {

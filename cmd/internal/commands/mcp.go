@@ -53,7 +53,6 @@ func serveMCP(ctx context.Context, c *call) (outcome.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.redact = settings.Transcript.RedactEnv
 	p, err := c.project(ctx, m, false)
 	if err != nil {
 		return nil, err

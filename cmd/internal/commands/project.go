@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"example.com/docket/cmd/internal/config"
 	"example.com/docket/cmd/internal/text"
 	"example.com/docket/engine/runner"
 	"example.com/docket/export/report/plain"
@@ -37,6 +38,11 @@ func loadContracts(name string) (contracted, error) {
 // project opens and scans the mission's project. With rehearse, and for a mission
 // that has no open run, nothing is written.
 func (c *call) project(ctx context.Context, m contracted, rehearse bool) (p *runner.Project, err error) {
+	settings, err := c.config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.redact = settings.Transcript.RedactEnv
 	var h *runner.Home
 	if rehearse || !m.plan.Open {
 		if h, err = c.home(); err == nil || errors.Is(err, runner.ErrNoRuns) {
@@ -48,26 +54,17 @@ func (c *call) project(ctx context.Context, m contracted, rehearse bool) (p *run
 	if err != nil {
 		return nil, err
 	}
-	if err := c.needUnit(ctx, p); err != nil {
+	if err := needUnit(p, c.String("work-unit"), settings.Forge); err != nil {
 		p.Close()
 		return nil, err
 	}
 	return p, nil
 }
 
-func (c *call) needUnit(ctx context.Context, p *runner.Project) error {
-	unit := c.String("work-unit")
-	if unit == "" {
-		return nil
-	}
+func needUnit(p *runner.Project, unit string, f config.Forge) error {
 	if plain.Line(unit) != unit {
 		return usageError("give the id of a work unit", "--work-unit holds a control character")
 	}
-	settings, err := c.config(ctx)
-	if err != nil {
-		return err
-	}
-	f := settings.Forge
 	return p.NeedUnit(unit, runner.Tracker{Type: f.Type, Owner: f.Owner, Name: f.Name, ID: f.TrackerID})
 }
 

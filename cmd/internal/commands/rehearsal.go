@@ -59,7 +59,7 @@ func rehearsal(p *runner.Project, request event.WorkRequested, variables []strin
 	if request.Once && len(steps) > 0 {
 		return r, nil
 	}
-	return r, unfinishedWork(s, r.Protocols)
+	return r, unfinishedWork(s, r.Protocols) // as things stand, not as they would
 }
 
 func (r rehearsalReport) Print(p *text.Printer) {

@@ -93,15 +93,11 @@ func showState(ctx context.Context, c *call) (outcome.Report, error) {
 
 // stateQuestion names all that an answer depends on besides the plan, the log and the files.
 func (c *call) stateQuestion(ctx context.Context, m contracted) (string, error) {
-	question := fmt.Sprintf("%q %v %q", m.path, c.json, m.plan.Notes())
-	if !c.IsSet("work-unit") {
-		return question, nil
-	}
 	settings, err := c.config(ctx)
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%s %q %q", question, c.String("work-unit"), settings.Forge), nil
+	return fmt.Sprintf("%q %v %q %q %q", m.path, c.json, m.plan.Notes(), c.String("work-unit"), settings.Forge), nil
 }
 
 func (c *call) pastState(run string) (outcome.Report, error) {

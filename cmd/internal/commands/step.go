@@ -77,7 +77,6 @@ func (c *call) work(ctx context.Context, m contracted, request event.WorkRequest
 	if err != nil {
 		return nil, err
 	}
-	c.redact = request.Redact
 	p, err := c.project(ctx, m, c.Bool("dry-run"))
 	if err != nil {
 		return nil, err

@@ -55,6 +55,9 @@ func Source(ctx context.Context, h *runner.Home, run string) (export.Source, err
 			return size, err
 		},
 		CopyPatch: func(w io.Writer, s *engine.State) error {
+			if s.Tree == "" {
+				return nil
+			}
 			store, err := h.Store(ctx, s)
 			if err != nil {
 				return fmt.Errorf("make the patch: %w", err)
