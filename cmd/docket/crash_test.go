@@ -186,6 +186,20 @@ steps = [{ name = "slow", repeatable = true, run = ["sh", "-c", "echo once >> lo
 	}
 }
 
+func TestEditsAfterACrashAreNotTheSteps(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `policy = { commands = [["sh", "-c", "*"]], write = ["log", "mine"] }
+steps = [{ name = "slow", repeatable = true, run = ["sh", "-c", "echo once >> log; test $DOCKET_ATTEMPT = 2 || sleep 600"] }]`)
+	runner, _ := s.background("docket", "run", "--approve")
+	s.eventually("the write", func() bool { code, _ := s.try("grep", "-r", "--include=log", "once", s.home); return code == 0 })
+	_, _ = runner.Process.Kill(), runner.Wait()
+	time.Sleep(2100 * time.Millisecond)
+	s.check(os.WriteFile(filepath.Join(s.data(0, "show", "last").Worktree, "mine"), nil, 0o644))
+	s.contains(s.expect(3, "docket", "resume", "last"), "edited while it was stopped: mine\n")
+	s.data(0, "resume", "last", "--edits", "adopt")
+	s.contains(s.expect(0, "docket", "diff", "last"), "@@ -0,0 +1 @@\n+once\n", "b/mine")
+}
+
 func TestManyRunsAtOnce(t *testing.T) {
 	const runs = 32
 	s := newSite(t, appending)

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"example.com/docket/engine"
 	"example.com/docket/engine/briefing"
@@ -20,7 +19,6 @@ import (
 	"example.com/docket/ledger/chain"
 	"example.com/docket/missions"
 	"example.com/docket/policy/sandbox"
-	"example.com/docket/worktree"
 	"github.com/go-json-experiment/json"
 )
 
@@ -221,29 +219,4 @@ func WriteReceipt(dir, name string, answer mcpserver.Advance) error {
 	}
 	_, err = f.Write(append(data, '\n'))
 	return errors.Join(err, f.Close())
-}
-
-// pulseInterval is how closely the time of a runner's death is known.
-const pulseInterval = 5 * time.Millisecond
-
-func (r *session) pulsePath() string { return filepath.Join(r.home.runDir(r.state.Run), "pulse") }
-
-// pulse touches a file until ctx ends, while an attempt may change a person's own files.
-func (r *session) pulse(ctx context.Context, x *execution) {
-	path := r.pulsePath()
-	if !r.state.Plan.Open || x.step.ReadOnly || os.WriteFile(path, nil, 0o600) != nil {
-		return
-	}
-	r.workers.Go(func() {
-		for sleep(ctx, pulseInterval) == nil {
-			_ = os.Chtimes(path, time.Now(), time.Now())
-		}
-	})
-}
-
-// changedSinceDeath reports whether a file of an open run changed after its runner
-// died. The sandbox died with that, so the change is a person's.
-func (r *session) changedSinceDeath(path string) bool {
-	death := worktree.ChangedAt(r.pulsePath()).Add(pulseInterval)
-	return r.state.Plan.Open && worktree.ChangedAt(filepath.Join(r.source.Root, path)).After(death)
 }

@@ -126,6 +126,7 @@ func (r *session) launch(ctx context.Context, x *execution) {
 	// Commands end through stopAll alone, so that the cause is always known.
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	r.running[x.attempt.Attempt] = stop
+	r.pulse(ctx, x)
 	if write := x.attempt.Effect.Write; write != nil {
 		x.err = r.workspace(r.state.Stage).WriteFile(write.Path, []byte(x.step.Write.Content))
 		r.ended <- x
@@ -138,7 +139,6 @@ func (r *session) launch(ctx context.Context, x *execution) {
 	} else {
 		r.brief(ctx, x, &command)
 	}
-	r.pulse(ctx, x)
 	x.stdout.limit, x.stderr.limit = int(r.state.Plan.Budgets.MaxOutputBytes), int(r.state.Plan.Budgets.MaxOutputBytes)
 	r.workers.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -118,20 +119,25 @@ func (r *session) mayHaveWritten(a engine.Attempt) bool {
 	return !r.state.Step(a.Task).ReadOnly || a.Sandbox == event.NoSandbox
 }
 
-// reach limits an in-place rollback, since the other files are a person's. After
-// a crash they may have worked there for hours, so only what policy let the
-// attempt write is taken for the attempt's. In an open run they work there throughout.
+// reach limits a rollback to what the attempt can have written, since the other
+// files are a person's. After a crash they may have worked there for hours, and in
+// an open run they work there throughout.
 func (r *session) reach(a engine.Attempt, outcome *event.AttemptFinished) func(path string) bool {
 	s := r.state
+	inPlace := s.Plan.Workspace == missions.InPlace && s.Stage == event.ForSteps
+	granted := func(path string) bool {
+		return !inPlace || a.Phase == event.Step && s.Plan.Policy.AllowWrite(path) == nil
+	}
 	switch {
-	case s.Plan.Workspace != missions.InPlace || s.Stage != event.ForSteps:
-		return nil
-	case a.Effect.Write != nil:
+	case inPlace && a.Effect.Write != nil:
 		return func(path string) bool { return path == a.Effect.Write.Path }
-	case outcome.StoppedBy == event.ByCrash || outcome.StoppedBy != "" && s.Plan.Open:
+	case outcome.StoppedBy == event.ByCrash:
+		death, root := r.timeOfDeath(), r.workspace(s.Stage).Path()
 		return func(path string) bool {
-			return a.Phase == event.Step && s.Plan.Policy.AllowWrite(path) == nil && (outcome.StoppedBy != event.ByCrash || !r.changedSinceDeath(path))
+			return granted(path) && !worktree.ChangedAt(filepath.Join(root, path)).After(death)
 		}
+	case outcome.StoppedBy != "" && s.Plan.Open:
+		return granted
 	}
 	return nil
 }

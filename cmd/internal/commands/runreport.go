@@ -140,7 +140,7 @@ func nextMoves(v *runner.View) []next {
 	case engine.Completed:
 		return []next{move("export %s", "sign the evidence"), move("apply %s", "take the change as a branch")}
 	case engine.Failed:
-		fork := move("fork %s "+defaultMission, "go on from here under a changed mission")
+		fork := move("fork %s MISSION", "go on from here under a changed mission")
 		if v.CanRepair {
 			return []next{move("repair %s", "try again"), fork}
 		}
