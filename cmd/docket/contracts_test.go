@@ -212,6 +212,7 @@ func TestACrashRollsBackTheAgentAndSparesThePerson(t *testing.T) {
 			t.Parallel()
 			s := newFolder(t)
 			s.put("notes", "first\n")
+			s.put("private", "untouched\n")
 			if s.method(`write = ["**"]`, "bake dough loaf"); kind == "repository" {
 				s.expect(0, "sh", "-ec", "git init -q; git add -A; git commit -qm base")
 			}
@@ -227,6 +228,9 @@ func TestACrashRollsBackTheAgentAndSparesThePerson(t *testing.T) {
 			}
 			if _, err := os.Stat(s.repo + "/.git"); (err == nil) != (kind == "repository") {
 				t.Errorf(".git: %v", err)
+			}
+			if patch := s.expect(0, "docket", "diff", "last"); strings.Contains(patch, "untouched") || !strings.Contains(patch, "+baked") {
+				t.Errorf("the patch is:\n%s", patch)
 			}
 			s.expect(0, "docket", "export", "last", "-o", "../run.zip")
 			s.expect(0, "docket-verify", "../run.zip")

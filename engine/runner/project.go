@@ -40,8 +40,8 @@ func (p *Project) Close() {
 	p.close()
 }
 
-// unchosenSandbox is the confinement of an open run before its first sitting.
-const unchosenSandbox = "unchosen"
+// UnchosenSandbox is the confinement of an open run before its first sitting.
+const UnchosenSandbox = "unchosen"
 
 func projectRoot(mission string) (string, error) { return filepath.EvalSymlinks(filepath.Dir(mission)) }
 
@@ -222,7 +222,7 @@ func (p *Project) begin(ctx context.Context, h *Home, plan *missions.Plan, root,
 	p.checker = engine.NewChecker(plan)
 	opened := &event.RunOpened{
 		Format: event.Format, Kind: event.Open, Docket: h.Version, Job: h.Job, Repository: event.Repository{Path: root},
-		Mission: mission, Sandbox: event.Sandbox{Name: unchosenSandbox}, Plan: event.Pin(plan),
+		Mission: mission, Sandbox: event.Sandbox{Name: UnchosenSandbox}, Plan: event.Pin(plan),
 	}
 	if !plan.Open {
 		opened.Kind = event.Mission
@@ -291,7 +291,11 @@ func (p *Project) succeed(last *journal, opened *event.RunOpened) (*event.WorkIn
 
 // pinBase gives a run that may change files something to roll back to.
 func (h *Home) pinBase(ctx context.Context, run string, opened *event.RunOpened) error {
-	source, base, err := h.projectSource(ctx, opened.Repository.Path, "")
+	source, err := h.projectSource(ctx, opened.Repository.Path, "")
+	if err != nil {
+		return err
+	}
+	base, err := source.Base(ctx, ownFiles(h.Dir, source.Root, opened.Mission))
 	if err != nil {
 		return err
 	}
@@ -305,18 +309,14 @@ func (h *Home) pinBase(ctx context.Context, run string, opened *event.RunOpened)
 
 // projectSource returns the repository whose root the project is, if that has a commit
 // and the wanted id. Any other folder counts as a plain one.
-func (h *Home) projectSource(ctx context.Context, root, id string) (*worktree.Source, worktree.Commit, error) {
+func (h *Home) projectSource(ctx context.Context, root, id string) (*worktree.Source, error) {
 	source, err := worktree.Find(ctx, root)
 	if err == nil && source.Root == root && (id == "" || id == source.Key()) {
-		if base, err := source.Resolve(ctx, "HEAD"); err == nil || id != "" {
-			return source, base, nil
+		if _, err := source.Resolve(ctx, "HEAD"); err == nil || id != "" {
+			return source, nil
 		}
 	}
-	if source, err = worktree.Plain(ctx, root, filepath.Join(h.projectDir(root), "folder.git")); err != nil {
-		return nil, worktree.Commit{}, err
-	}
-	base, err := source.Resolve(ctx, "HEAD")
-	return source, base, err
+	return worktree.Plain(root, filepath.Join(h.projectDir(root), "folder.git"))
 }
 
 // findProjectFiles is findFiles for an open run, which needs git only if it has a tree.
@@ -330,7 +330,7 @@ func (r *session) findProjectFiles(ctx context.Context) (err error) {
 		if r.store, err = r.home.Store(ctx, s); err != nil {
 			return err
 		}
-		if r.source, _, err = r.home.projectSource(ctx, root, s.Opened.Repository.ID); err != nil {
+		if r.source, err = r.home.projectSource(ctx, root, s.Opened.Repository.ID); err != nil {
 			return err
 		}
 	}

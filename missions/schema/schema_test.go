@@ -118,8 +118,10 @@ func FuzzValidate(f *testing.F) {
 		if again, _ := Canonical(value); !bytes.Equal(again, value) {
 			t.Fatalf("%q is not its own canonical form", value)
 		}
-		if s, err := Compile([]byte(schema)); err == nil && fmt.Sprint(s.Validate(value)) != fmt.Sprint(s.Validate(value)) {
-			t.Fatal("two validations disagree")
+		if s, err := Compile([]byte(schema)); err == nil {
+			if first := fmt.Sprint(s.Validate(value)); first != fmt.Sprint(s.Validate(value)) {
+				t.Fatal("two validations disagree")
+			}
 		}
 	})
 }

@@ -75,7 +75,7 @@ type activity struct {
 func (b *board) Event(s *engine.State, e event.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.greets {
+	if !b.greets && s.Sandbox.Name != runner.UnchosenSandbox {
 		b.greets = true
 		b.print("%s %s %s", text.Bold.Of(s.Plan.Name), text.Dim.Of("run "+s.Run), text.Dim.Of("sandbox "+s.Sandbox.Name))
 	}
