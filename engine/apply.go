@@ -57,6 +57,8 @@ func (s *State) apply(e event.Event) error {
 	case *event.ProviderDropped:
 		_, err := s.agentAttempt(p.Attempt)
 		return err
+	case *event.ProgramLaunched, *event.ProgramAttached, *event.CallObserved, *event.ResultObserved, *event.ConnectionRequested:
+		return s.watch(p)
 	case *event.EffectStarted:
 		return s.startEffect(p)
 	case *event.EffectFinished:

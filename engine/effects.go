@@ -25,11 +25,7 @@ func (s *State) PermitChosen(a Attempt, effect *event.Effect) *policy.Refusal {
 		}
 	}
 	if effect.Shell != "" {
-		facts, r := rules.AllowShell(effect.Shell, effect.Dir)
-		if r != nil {
-			return r
-		}
-		return unpinned(rules, rules.ShellPins(facts), effect.Scripts)
+		return s.permitShell(effect)
 	}
 	if effect.Command == nil {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/docket/engine/event"
+	"example.com/docket/policy"
 )
 
 // A History is the fold of a run that keeps every attempt, for showing to people.
@@ -35,6 +36,14 @@ func (h *History) Add(e event.Event) {
 	case *event.EffectStarted:
 		if p.Refusal != "" {
 			h.Declined = append(h.Declined, p)
+		}
+	case *event.CallObserved:
+		if p.Verdict == event.Deny && p.Attempt != 0 && len(h.Attempts) > 0 {
+			h.Declined = append(h.Declined, &event.EffectStarted{Attempt: p.Attempt, Tool: p.Tool, Effect: event.Effect{Shell: p.Command}, Refusal: p.Reason})
+		}
+	case *event.ConnectionRequested:
+		if !p.Allowed {
+			h.Declined = append(h.Declined, &event.EffectStarted{Attempt: p.Attempt, Tool: "connect to " + policy.HostEntry(p.Host, p.Port), Refusal: "it is not in the network list"})
 		}
 	case *event.EffectRefused:
 		h.Refusals = append(h.Refusals, p)

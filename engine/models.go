@@ -86,6 +86,8 @@ func (s *State) answerModel(p *event.ModelAnswered) error {
 // judgeAgent says why an agent's attempt is no success, whatever it changed.
 func (s *State) judgeAgent(a Attempt) *event.Failure {
 	switch limit := s.Plan.Budgets.MaxTokens; {
+	case a.breach != nil:
+		return s.Breach(a)
 	case len(a.unanswered) > 0:
 		return s.Fault(a.Task, event.ProviderFailure, "", "ended while its model call %d had no outcome", a.unanswered[0])
 	case a.ModelCalls > 0 && limit > 0 && s.Tokens > limit:

@@ -83,6 +83,8 @@ type State struct {
 	// Tokens counts those of the Models, in and out.
 	Tokens int64
 	Models []event.Model
+	// Programs holds each different way in which an agent program was launched.
+	Programs []*event.ProgramLaunched
 	// Feedback is set from a repair until the agent that it goes to has succeeded.
 	Feedback *Feedback
 	// SpentMS is working time. Attempts that overlap count once.
@@ -122,6 +124,7 @@ type Attempt struct {
 	// Advanced says that its session has declared the step done.
 	Advanced bool
 
+	watched
 	since      int64
 	unfinished []int
 	unanswered []int

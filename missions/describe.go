@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"example.com/docket/policy"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -73,17 +75,22 @@ func (p *Plan) Grants() []string {
 	grant("read", p.Policy.Read, " on this machine")
 	grant("use the variables", p.Policy.Env, "")
 	grant("use the secrets", p.Policy.Secrets, "")
-	if len(p.Policy.Network) > 0 {
-		grants = append(grants, "use the network")
+	network := func(hosts []string, where string) {
+		if policy.WholeNetwork(hosts) {
+			grants = append(grants, "use the network"+where)
+		} else {
+			grant("connect to", hosts, where)
+		}
 	}
+	network(p.Policy.Network, "")
 	for _, s := range p.sections() {
 		for i := range s.steps {
 			step := &s.steps[i]
 			if len(step.Secrets) > 0 && !slices.Equal(step.Secrets, p.Policy.Secrets) {
 				grant("use the secrets", step.Secrets, " in "+s.label(i))
 			}
-			if len(step.Network) > 0 && len(p.Policy.Network) == 0 {
-				grants = append(grants, "use the network in "+s.label(i))
+			if !slices.Equal(step.Network, p.Policy.Network) && !policy.WholeNetwork(p.Policy.Network) {
+				network(step.Network, " in "+s.label(i))
 			}
 		}
 	}

@@ -51,14 +51,14 @@ func fitsSchema(t *testing.T, text string) bool {
 func TestSchemasAgreeWithTheLoaders(t *testing.T) {
 	for text, valid := range map[string]bool{
 		everyKey: true, fullRelay: true, manySteps(2): true,
-		head:                                 false,
-		manySteps(1) + "timeout = 30":        false,
-		manySteps(1) + "approval = 'Ok?'":    false,
-		manySteps(1) + "expires = '1h'":      false,
-		manySteps(1) + "colour = 'red'":      false,
-		manySteps(1) + "network = ['a.com']": false,
-		relay(`"allow_writes": true,`, ""):   false,
-		relay("", `{"type": "run_command"}`): false,
+		head:                                  false,
+		manySteps(1) + "timeout = 30":         false,
+		manySteps(1) + "approval = 'Ok?'":     false,
+		manySteps(1) + "expires = '1h'":       false,
+		manySteps(1) + "colour = 'red'":       false,
+		manySteps(1) + "network = ['a.com/']": false,
+		relay(`"allow_writes": true,`, ""):    false,
+		relay("", `{"type": "run_command"}`):  false,
 	} {
 		if _, err := Parse("m", []byte(text)); (err == nil) != valid || fitsSchema(t, text) != valid {
 			t.Errorf("valid should be %v (loader: %v):\n%s", valid, err, text)

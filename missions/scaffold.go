@@ -44,6 +44,12 @@ type starter struct {
 	test, format, write, carry []string
 }
 
+// readers leave out find, sed, sort and rg, whose options can start any program.
+const readers = `  # The everyday readers, which an agent needs to find its way.
+  ["ls", "**"], ["cat", "**"], ["head", "**"], ["tail", "**"], ["wc", "**"], ["nl", "**"], ["grep", "**"], ["diff", "**"],
+  ["git", "status", "**"], ["git", "diff", "**"], ["git", "log", "**"], ["git", "show", "**"], ["git", "ls-files", "**"],
+`
+
 func (s starter) render(name string) []byte {
 	var b bytes.Buffer
 	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
@@ -60,12 +66,12 @@ func (s starter) render(name string) []byte {
 	}
 	line("\n[policy]\n" + `# Every command must match an entry. "*" globs one argument; a last "**" takes the rest.`)
 	if s.format != nil {
-		line("commands = [%s, %s]", policy.Entry(s.format), policy.Entry(s.test))
+		line("commands = [\n  %s, %s,\n%s]", policy.Entry(s.format), policy.Entry(s.test), readers)
 		line("# The paths that steps may change. A grant such as this needs your approval.")
 		line("write = %s", policy.Entry(s.write))
 		line("\n# Steps run in order.\n[[steps]]\nname = \"format\"\nrun = %s", policy.Entry(s.format))
 	} else {
-		line("commands = [%s]", policy.Entry(s.test))
+		line("commands = [\n  %s,\n%s]", policy.Entry(s.test), readers)
 		line("# The paths that steps may change. A grant such as this needs your approval.")
 		line(`# write = ["NOTES.md"]`)
 		line("\n# Steps run in order. Each has a command (run), a file (write) or a question (approval).")

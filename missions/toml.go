@@ -40,7 +40,7 @@ type policyTable struct {
 	Read     []string          `key:"read"`
 	Env      []string          `key:"env" hint:"list the names of variables to pass in, such as env = [\"CI\"]"`
 	Secrets  []string          `key:"secrets"`
-	Network  []string          `key:"network" hint:"write network = [\"*\"] to open the network, or leave it out"`
+	Network  []string          `key:"network" hint:"list hosts, as in network = [\"pypi.org\"], or write [\"*\"] for the whole network"`
 
 	Forge document.Unsupported `key:"forge"`
 }
@@ -71,7 +71,7 @@ type stepTable struct {
 	ReadOnly   bool          `key:"read_only"`
 	Repeatable bool          `key:"repeatable"`
 	Timeout    time.Duration `key:"timeout"`
-	Network    []string      `key:"network" hint:"write network = [\"*\"] to open the network, or network = [] to close it"`
+	Network    []string      `key:"network" hint:"list hosts, as in network = [\"pypi.org\"], or write [\"*\"] for the whole network, or [] for none"`
 	Secrets    []string      `key:"secrets"`
 	Trigger    *Trigger      `key:"trigger"`
 	contractTable
@@ -255,9 +255,15 @@ func reserved(name string) bool {
 }
 
 func (l *loader) network(at key, hosts []string) []string {
-	if i := slices.IndexFunc(hosts, func(host string) bool { return host != "*" }); i >= 0 {
-		l.add(at.With(i), `write network = ["*"] to open the whole network, best on the one step that needs it`,
-			"a list of network hosts is not supported by this version of Docket")
+	for i, host := range hosts {
+		if host == "*" {
+			continue
+		}
+		if err := policy.CheckHost(host); err != nil {
+			l.add(at.With(i), `write "host" or "host:port", such as "pypi.org:443"; "*" alone opens the whole network`, "%v", err)
+		} else if policy.WholeNetwork(hosts) {
+			l.add(at.With(i), `remove "*" to allow only the hosts listed`, `%s stands beside "*", which opens the whole network`, document.Show(host))
+		}
 	}
 	return distinct(hosts)
 }

@@ -61,11 +61,16 @@ func AllowHost(list []string, host, port string) *Refusal {
 			return nil
 		}
 	}
-	address := host + ":" + port
+	entry := strconv.Quote(HostEntry(host, port))
+	return &Refusal{Rule: "network", Reason: entry + " is not in the network list", Advice: "add " + entry + " to `network`"}
+}
+
+// HostEntry returns the entry that allows just this address.
+func HostEntry(host, port string) string {
 	if strings.Contains(host, ":") {
-		address = "[" + host + "]:" + port
+		host = "[" + host + "]"
 	}
-	return &Refusal{Rule: "network", Reason: strconv.Quote(address) + " is not in the network list", Advice: "add " + strconv.Quote(address) + " to `network`"}
+	return host + ":" + port
 }
 
 // ListsLoopback reports whether a network list names this machine itself.

@@ -17,7 +17,7 @@ type Policy struct {
 	Env []string `json:"env,omitempty"`
 	// Secrets names the variables that commands inherit and evidence redacts.
 	Secrets []string `json:"secrets,omitempty"`
-	// Network is empty for no network, or ["*"] for the host's.
+	// Network lists the hosts that may be reached, or is ["*"] for the host's own network.
 	Network []string `json:"network,omitempty"`
 }
 

@@ -14,12 +14,14 @@ import (
 	"time"
 
 	"example.com/docket/cmd/internal/verifier"
+	"example.com/docket/engine/agent/acp/acptest"
 	"example.com/docket/policy/sandbox"
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
+	acptest.Init()
 	testscript.Main(m, map[string]func(){
 		"scripted-agent": scriptedAgent,
 		"docket":         main,

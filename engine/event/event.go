@@ -50,6 +50,7 @@ var factories = func() map[string]func() Payload {
 		factory[AttemptStarted], factory[AttemptFinished], factory[EffectRefused],
 		factory[PacketGiven], factory[ModelCalled], factory[ModelAnswered], factory[ProviderDropped],
 		factory[EffectStarted], factory[EffectFinished],
+		factory[ProgramLaunched], factory[ProgramAttached], factory[ConnectionRequested],
 		factory[PromptObserved], factory[CallObserved], factory[ResultObserved], factory[TreeObserved],
 		factory[ArtifactsScanned], factory[ArtifactDelivered], factory[ArtifactRefused],
 		factory[WorkRequested], factory[WorkInherited], factory[RunRested], factory[StepClaimed], factory[StepAdvanced],

@@ -10,6 +10,8 @@ type PromptObserved struct {
 
 // CallObserved is a tool call that an agent was about to make.
 type CallObserved struct {
+	// Attempt is absent in an observed run.
+	Attempt int `json:"attempt,omitzero"`
 	// Call is the agent's own id for it.
 	Call  string  `json:"call,omitempty"`
 	Tool  string  `json:"tool"`
@@ -17,6 +19,8 @@ type CallObserved struct {
 	// Command is the shell string, if the tool runs one.
 	Command string `json:"command,omitempty"`
 	Facts   *Facts `json:"facts,omitzero"`
+	// Scripts gives the SHA-256 that was found for each pinned script that the command names.
+	Scripts map[string]string `json:"scripts,omitempty"`
 	// Verdict is what Docket told the agent, if it was asked to decide.
 	Verdict Verdict `json:"verdict,omitempty"`
 	Reason  string  `json:"reason,omitempty"`
@@ -45,10 +49,11 @@ const (
 
 // ResultObserved is what a tool call gave.
 type ResultObserved struct {
-	Call   string  `json:"call,omitempty"`
-	Tool   string  `json:"tool"`
-	Failed bool    `json:"failed,omitzero"`
-	Output *Stream `json:"output,omitzero"`
+	Attempt int     `json:"attempt,omitzero"`
+	Call    string  `json:"call,omitempty"`
+	Tool    string  `json:"tool"`
+	Failed  bool    `json:"failed,omitzero"`
+	Output  *Stream `json:"output,omitzero"`
 }
 
 // TreeObserved is the repository's files as they were found when a turn ended.

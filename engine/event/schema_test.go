@@ -38,7 +38,10 @@ func jsonFields(t reflect.Type) (fields map[string]reflect.Type, always []string
 
 func compare(t *testing.T, root, s *schema, goType reflect.Type, at string) {
 	if s.Ref != "" {
-		s = root.Defs[strings.TrimPrefix(s.Ref, "#/$defs/")]
+		name, property, _ := strings.Cut(strings.TrimPrefix(s.Ref, "#/$defs/"), "/properties/")
+		if s = root.Defs[name]; property != "" {
+			s = s.Properties[property]
+		}
 	}
 	// A trigger holds triggers, and a schema is any JSON.
 	if strings.HasSuffix(at, "/conditions") || strings.HasSuffix(at, "/schema") {

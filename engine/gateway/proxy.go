@@ -102,3 +102,14 @@ func ProxyEnvironment(address string, hosts []string) []string {
 	}
 	return env
 }
+
+// AdmitListed returns a [Server.Admit] for a network list. note is told first.
+func AdmitListed(hosts []string, note func(host, port string, allowed bool) error) func(host, port string) error {
+	return func(host, port string) error {
+		refusal := policy.AllowHost(hosts, host, port)
+		if err := note(host, port, refusal == nil); err != nil || refusal == nil {
+			return err
+		}
+		return refusal
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"example.com/docket/engine"
@@ -201,8 +202,12 @@ func (c *conversation) run(ctx context.Context, said io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
+	answers, err := c.answersSoFar()
+	if err != nil {
+		return err
+	}
 	a := c.x.step.Agent
-	_, err = c.converse(ctx, c.cast[castKey{a.Provider, a.Model}], prompt, 0)
+	_, err = c.converse(ctx, c.cast[castKey{a.Provider, a.Model}], prompt+answers, 0)
 	return err
 }
 
@@ -238,7 +243,7 @@ func (c *conversation) converse(ctx context.Context, p *provider.Resolved, promp
 func (c *conversation) runtime(instructions string, depth int) provider.Runtime {
 	return provider.Runtime{
 		Instructions: instructions, Correlation: fmt.Sprintf("%s-%d", c.chain.Run, c.x.attempt.Attempt),
-		Record: c.recorder, OnFailover: c.noteFailover,
+		Host: c.host, Record: c.recorder, OnFailover: c.noteFailover,
 		Tools: func(p *provider.Resolved) agent.Toolbox { return c.newToolbox(p, depth) },
 		MaxOutput: func() int64 {
 			c.mu.Lock()
@@ -278,6 +283,9 @@ func (r *session) concludeAgent(x *execution, outcome *event.AttemptFinished) er
 		outcome.Failure = r.state.Fault(task, event.IntegrationFailure, "see what Watchdog has on record for this run", "failed: %v", x.err)
 	case failed:
 		kind := failureClasses[failure.Class]
+		if x.attempt.How != event.Mediated {
+			kind.hint = strings.Replace(kind.hint, "goes on from the recorded turns", "tries the step afresh", 1)
+		}
 		outcome.Failure = r.state.Fault(task, kind.class, kind.hint, "failed: agent %s: %v", x.step.Agent.Provider, x.err)
 	default:
 		return x.err

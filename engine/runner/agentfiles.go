@@ -223,7 +223,7 @@ func (c *conversation) execute(ctx context.Context, argv []string, timeout time.
 	defer cancel()
 	kept := capture{limit: maxResultBytes - 1000} // room for the notes that follow it
 	output := c.redactor.Writer(&kept)
-	exit, err := c.x.box.Run(ctx, sandbox.Command{Argv: argv, Env: c.env, Stdout: output, Stderr: output})
+	exit, err := c.runInBox(ctx, c.x, sandbox.Command{Argv: argv, Env: c.env, Stdout: output, Stderr: output})
 	err = errors.Join(err, output.Close())
 	return kept.text() + exit.StartError, exit, err
 }

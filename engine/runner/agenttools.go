@@ -57,7 +57,8 @@ func (c *conversation) newToolbox(p *provider.Resolved, depth int) *toolbox {
 	}
 	for _, candidate := range c.fileTools() {
 		writes := candidate.Name == missions.ToolWrite || candidate.Name == missions.ToolEdit
-		if slices.Contains(offered, candidate.Name) && (!writes || !c.x.step.ReadOnly) {
+		// A program has tools of its own for these.
+		if p.Program == nil && slices.Contains(offered, candidate.Name) && (!writes || !c.x.step.ReadOnly) {
 			t.own = append(t.own, candidate)
 		}
 	}

@@ -11,15 +11,19 @@ import (
 	"example.com/docket/engine"
 	"example.com/docket/engine/event"
 	"example.com/docket/missions"
+	"example.com/docket/policy"
 	"example.com/docket/policy/sandbox"
 	"github.com/bmatcuk/doublestar/v4"
 )
 
 // A sandbox costs several commands to open, so a session keeps its idle ones.
 // boxKind is all that differs between those of one stage.
-type boxKind struct{ readOnly, network bool }
+type boxKind struct{ readOnly, network, proxied bool }
 
-func kindOf(step *missions.Step) boxKind { return boxKind{step.ReadOnly, len(step.Network) > 0} }
+func kindOf(step *missions.Step) boxKind {
+	whole := policy.WholeNetwork(step.Network)
+	return boxKind{step.ReadOnly, whole, len(step.Network) > 0 && !whole}
+}
 
 func runsCommand(step *missions.Step) bool { return step.Run != nil || step.Agent != nil }
 
@@ -53,10 +57,24 @@ func (r *session) closeBoxes() {
 }
 
 func (r *session) openBoxFor(task engine.Task) error {
+	spec, err := r.specFor(task)
+	if err != nil {
+		return err
+	}
+	box, err := r.mechanism.Open(spec)
+	if err != nil {
+		return fmt.Errorf("open the %s sandbox: %w", r.mechanism.Name, err)
+	}
+	kind := kindOf(r.state.Step(task))
+	r.idle[kind] = append(r.idle[kind], box)
+	return nil
+}
+
+func (r *session) specFor(task engine.Task) (sandbox.Spec, error) {
 	s, h := r.state, r.home
 	kind, ws := kindOf(s.Step(task)), r.workspace(s.Stage)
 	spec := sandbox.Spec{
-		Tree: ws.Path(), SeenAt: s.Opened.Repository.Path, ReadOnly: kind.readOnly, Network: kind.network,
+		Tree: ws.Path(), SeenAt: s.Opened.Repository.Path, ReadOnly: kind.readOnly, Network: kind.network, Proxied: kind.proxied,
 		Scratch: r.scratchDir(),
 		// Checks have their own caches, where no step can plant a passing result.
 		Cache: h.cacheDir(cmp.Or(s.Opened.Repository.ID, projectKey(s.Opened.Repository.Path)), s.Stage),
@@ -66,11 +84,11 @@ func (r *session) openBoxFor(task engine.Task) error {
 		spec.Read, spec.Write = ws.Readable(), ws.Writable()
 	}
 	if err := r.admitArtifacts(&spec); err != nil {
-		return err
+		return spec, err
 	}
 	granted, err := r.grantedPaths(spec.Hide)
 	if err != nil {
-		return err
+		return spec, err
 	}
 	spec.Read = append(spec.Read, granted...)
 	if s.Tree == "" {
@@ -85,15 +103,7 @@ func (r *session) openBoxFor(task engine.Task) error {
 			spec.Read = append(spec.Read, r.source.CommonDir)
 		}
 	}
-	if err := makeDirs(spec.Scratch, spec.Cache); err != nil {
-		return err
-	}
-	box, err := r.mechanism.Open(spec)
-	if err != nil {
-		return fmt.Errorf("open the %s sandbox: %w", r.mechanism.Name, err)
-	}
-	r.idle[kind] = append(r.idle[kind], box)
-	return nil
+	return spec, makeDirs(spec.Scratch, spec.Cache)
 }
 
 // grantedPaths resolves policy.read. No grant opens a hidden folder.

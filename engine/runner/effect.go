@@ -24,6 +24,8 @@ type execution struct {
 	box     *sandbox.Box // nil for a write
 	prompt  []byte
 
+	connections connections
+
 	// Set by the time that it ends.
 	duration       time.Duration
 	exit           sandbox.Exit
@@ -149,7 +151,7 @@ func (r *session) launch(ctx context.Context, x *execution) {
 			x.err = talk.run(ctx, stdout)
 			x.exit.Stopped = x.err != nil && ctx.Err() != nil
 		} else {
-			x.exit, x.err = x.box.Run(ctx, command)
+			x.exit, x.err = r.runInBox(ctx, x, command)
 		}
 		x.duration = time.Since(began)
 		if x.exit.Stopped {

@@ -49,6 +49,9 @@ func (r *session) conclude(ctx context.Context, x *execution) (result, error) {
 	if err := r.settleFiles(ctx, a, outcome); err != nil {
 		return nil, err
 	}
+	if f := outcome.Failure; f != nil && f.Hint == "" {
+		f.Hint = x.connections.hint()
+	}
 	if f := outcome.Failure; f != nil && x.box != nil && x.exit.Code != 0 && f.Hint == "" {
 		f.Hint = x.box.Explain(a.Effect.Command, x.exit, slices.Concat(last(stdout, explainBytes), last(stderr, explainBytes)))
 		if x.exit.StartError != "" {

@@ -14,7 +14,7 @@ import (
 // findSecret says which declared secret the patch between two trees would hold,
 // and where, or returns "". A patch shows old content as well as new.
 func (r *session) findSecret(ctx context.Context, plan *missions.Plan, from, to string) (found string, err error) {
-	if len(plan.SecretNames()) == 0 {
+	if len(plan.SecretNames()) == 0 && !r.cast.lendsSecrets() {
 		return "", nil
 	}
 	errFound := errors.New("found")

@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 
 	"example.com/docket/engine"
 	"example.com/docket/engine/event"
@@ -13,7 +14,7 @@ import (
 func limits(src Source) (notes []string) {
 	s := src.State
 	note := func(applies bool, text string) {
-		if applies {
+		if applies && !slices.Contains(notes, text) {
 			notes = append(notes, text)
 		}
 	}
@@ -23,6 +24,13 @@ func limits(src Source) (notes []string) {
 	note(s.Exposure.Unconfined, "What commands did outside the worktree. Some ran with no sandbox, and could have read the signing key.")
 	note(s.Exposure.Network, "What was sent or fetched. Some commands could use the network, and its traffic is not recorded.")
 	note(s.Exposure.Edited, "How part of the change was made. It is a person's own work, which the plan's write rules did not bound.")
+	for _, p := range s.Programs {
+		name := clip(p.Agent)
+		note(true, "Everything that the program "+name+" did. Its tool calls are its own word; only the sandbox and the change are Docket's.")
+		note(!p.Recorded, "What "+name+" and its model said to each other, or what that cost. Those calls did not pass through the gateway.")
+		note(len(p.Holds) > 0, "What "+name+" did with what it held: "+clip(strings.Join(p.Holds, ", "))+".")
+		note(len(p.Hosts) > 0, "What passed between "+name+" and "+clip(strings.Join(p.Hosts, ", "))+".")
+	}
 	for _, gap := range src.Log.gaps {
 		note(true, "What the sandbox could not confine: "+gap+".")
 	}

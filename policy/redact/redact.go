@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // Limits on a declared value. A shorter one occurs in ordinary text, where its
@@ -33,6 +34,9 @@ type Redactor struct {
 	openings map[string]bool
 	markers  [][]byte
 	declared bool
+	// sets are the secrets that it was built from, and grown its successor after Add.
+	sets  []map[string]string
+	grown atomic.Pointer[Redactor]
 }
 
 // A rule is a declared secret's text, or the text that a shape starts with.
@@ -57,23 +61,36 @@ func (e *SecretError) Hint() string {
 // New returns a Redactor for secrets, a map from name to value, and for the
 // known token shapes. Empty values are skipped.
 func New(secrets map[string]string) (*Redactor, error) {
-	r := &Redactor{rules: map[uint32][]rule{}, openings: map[string]bool{}}
+	return build([]map[string]string{maps.Clone(secrets)})
+}
+
+func (r *Redactor) declare(secrets map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		value := secrets[name]
 		switch {
 		case value == "":
 			continue
 		case len(value) < MinSecretBytes:
-			return nil, &SecretError{name, fmt.Sprintf("it is shorter than %d bytes", MinSecretBytes)}
+			return &SecretError{name, fmt.Sprintf("it is shorter than %d bytes", MinSecretBytes)}
 		case len(value) > MaxSecretBytes:
-			return nil, &SecretError{name, fmt.Sprintf("it is longer than %d KiB", MaxSecretBytes>>10)}
+			return &SecretError{name, fmt.Sprintf("it is longer than %d KiB", MaxSecretBytes>>10)}
 		case strings.Contains(value, markerPrefix):
-			return nil, &SecretError{name, "it holds a redaction marker"}
+			return &SecretError{name, "it holds a redaction marker"}
 		}
 		r.declared = true
 		r.markers = append(r.markers, appendMarker(nil, name))
 		for _, form := range encodings(value) {
 			r.add(rule{name: name, text: []byte(form)})
+		}
+	}
+	return nil
+}
+
+func build(sets []map[string]string) (*Redactor, error) {
+	r := &Redactor{rules: map[uint32][]rule{}, openings: map[string]bool{}, sets: sets}
+	for _, secrets := range sets {
+		if err := r.declare(secrets); err != nil {
+			return nil, err
 		}
 	}
 	for _, known := range knownShapes() {
@@ -127,7 +144,7 @@ func (r *Redactor) String(s string) string {
 	if !r.changes(text) {
 		return s
 	}
-	st := stream{scanner: scanner{r: r}, buf: text}
+	st := stream{scanner: scanner{r: r.latest()}, buf: text}
 	return string(st.redact(nil, true))
 }
 
@@ -141,7 +158,7 @@ func (r *Redactor) Contains(b []byte) bool {
 }
 
 func (r *Redactor) changes(b []byte) bool {
-	s := scanner{r: r}
+	s := scanner{r: r.latest()}
 	_, found := s.next(b, true)
 	return found
 }

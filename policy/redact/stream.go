@@ -42,14 +42,15 @@ func (st *stream) forget() {
 // result is that of String, however the text is split. One goroutine at a time
 // may use it.
 func (r *Redactor) Writer(w io.Writer) io.WriteCloser {
-	return &writer{stream: stream{scanner: scanner{r: r}}, w: w}
+	return &writer{from: r, w: w}
 }
 
 type writer struct {
 	stream
-	w   io.Writer
-	out []byte
-	err error
+	from *Redactor
+	w    io.Writer
+	out  []byte
+	err  error
 }
 
 var errClosed = errors.New("write to a closed redactor")
@@ -78,6 +79,7 @@ func (w *writer) Close() error {
 }
 
 func (w *writer) flush(final bool) {
+	w.r = w.from.latest()
 	if w.out = w.redact(w.out[:0], final); len(w.out) > 0 {
 		_, w.err = w.w.Write(w.out)
 	}
@@ -103,6 +105,7 @@ func (r *Redactor) CountSecrets(src io.Reader) (map[string]int, error) {
 }
 
 func (r *Redactor) eachSecret(src io.Reader, yield func(name string) bool) error {
+	r = r.latest()
 	st := stream{scanner: scanner{r: r, declaredOnly: true}}
 	for final := !r.declared; !final; st.forget() {
 		st.buf = slices.Grow(st.buf, chunkBytes/4)

@@ -54,6 +54,12 @@ func describeEvent(e event.Event) string {
 		return fmt.Sprintf("attempt %d, effect %d: %s", p.Attempt, p.Number, text.Duration(p.DurationMS))
 	case *event.CallObserved:
 		return strings.Join(strings.Fields(fmt.Sprint(p.Verdict, " ", p.Tool, " ", p.Command)), " ")
+	case *event.ProgramLaunched:
+		return fmt.Sprintf("attempt %d starts %s, holding %s", p.Attempt, policy.Quote(p.Command), cmp.Or(strings.Join(p.Holds, ", "), "no credential"))
+	case *event.ProgramAttached:
+		return fmt.Sprintf("attempt %d: %s %s", p.Attempt, cmp.Or(p.Name, p.Agent), p.Version)
+	case *event.ConnectionRequested:
+		return fmt.Sprintf("attempt %d, %s: %s", p.Attempt, policy.HostEntry(p.Host, p.Port), map[bool]string{true: "allowed", false: "refused"}[p.Allowed])
 	case *event.ResultObserved:
 		return p.Tool
 	case *event.TreeObserved:

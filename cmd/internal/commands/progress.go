@@ -100,6 +100,16 @@ func (b *board) Event(s *engine.State, e event.Event) {
 			mark = text.Yellow.Of("refused")
 		}
 		b.print("    %s %s %s", mark, p.Tool, text.Dim.Of(text.Clip(cmp.Or(p.Refusal, describeEffect(&p.Effect)), 120)))
+	case *event.CallObserved:
+		mark := text.Dim.Of("·")
+		if p.Verdict == event.Deny {
+			mark = text.Yellow.Of("refused")
+		}
+		b.print("    %s %s %s", mark, p.Tool, text.Dim.Of(text.Clip(cmp.Or(p.Reason, p.Command), 120)))
+	case *event.ConnectionRequested:
+		if !p.Allowed {
+			b.print("    %s %s", text.Yellow.Of("refused"), text.Dim.Of("a connection to "+policy.HostEntry(p.Host, p.Port)))
+		}
 	case *event.ProviderDropped:
 		b.print("    %s %s", text.Yellow.Of("!"), describeEvent(e))
 	case *event.EffectRefused:

@@ -34,6 +34,10 @@ const standInKey = "docket-gateway"
 // toolServer is the name under which a program knows Docket's tools.
 const toolServer = "docket"
 
+// toolSeconds is how long a program is to wait for one of them. A job that is handed
+// on takes a while, and the step has its own timeout.
+const toolSeconds = 24 * 60 * 60
+
 // lendAPI sets the variables that the vendor's own libraries read.
 func (l *launch) lendAPI() {
 	if t := hostedTypes[l.Program.api]; l.modelURL != "" {
@@ -58,6 +62,8 @@ func (l *launch) hooks() object {
 func prepareClaude(l *launch) error {
 	l.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"], l.env["ENABLE_TOOL_SEARCH"] = "1", "false"
 	l.env["CLAUDE_CODE_MAX_RETRIES"], l.env["CLAUDE_CODE_TMPDIR"] = strconv.Itoa(l.retries), l.home.Name()
+	// Policy judges each command as if it began at the root.
+	l.env["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"], l.env["MCP_TOOL_TIMEOUT"] = "1", strconv.Itoa(toolSeconds*1000)
 	if l.Model != "" {
 		l.env["ANTHROPIC_MODEL"] = l.Model // else only the models that it lists can be chosen
 	}
@@ -95,6 +101,9 @@ func prepareCodex(l *launch) error {
 	if l.Model != "" {
 		config["model"] = l.Model
 	}
+	if url, ok := l.session.Servers[toolServer]; ok {
+		config["mcp_servers"], l.session.Servers = object{toolServer: object{"url": url, "tool_timeout_sec": toolSeconds, "required": true}}, nil
+	}
 	delete(l.env, "OPENAI_BASE_URL")
 	// Its own sandbox cannot start inside Docket's. Hooks that it does not trust are silently skipped.
 	l.env["INITIAL_AGENT_MODE"], l.env["CODEX_CONFIG"], l.env["NO_BROWSER"] = "agent-full-access", `{"bypass_hook_trust":true}`, "1"
@@ -104,8 +113,9 @@ func prepareCodex(l *launch) error {
 
 func prepareOpencode(l *launch) error {
 	config := object{
-		"permission": object{"*": "ask", "webfetch": "deny", "websearch": "deny"}, "experimental": object{"continue_loop_on_deny": true},
-		"agent": object{"title": object{"disable": true}},
+		"permission":   object{"*": "ask", "webfetch": "deny", "websearch": "deny"},
+		"experimental": object{"continue_loop_on_deny": true, "mcp_timeout": toolSeconds * 1000},
+		"agent":        object{"title": object{"disable": true}},
 		// Each of these starts programs unasked.
 		"formatter": false, "lsp": false, "snapshot": false, "autoupdate": false, "share": "disabled",
 	}

@@ -21,7 +21,6 @@ import (
 	"example.com/docket/engine/agent"
 	"example.com/docket/engine/agent/acp"
 	"example.com/docket/engine/gateway"
-	"example.com/docket/policy"
 	"example.com/docket/policy/sandbox"
 )
 
@@ -40,7 +39,7 @@ type Host struct {
 }
 
 // A Witness is told what a program does, and asked what it may do. It is called
-// from several goroutines, and an error from it ends the turn.
+// from several goroutines, and an error from Ask or Done ends the turn.
 type Witness interface {
 	// Launching comes first, before the program starts.
 	Launching(Grant) error
@@ -68,6 +67,13 @@ type Grant struct {
 	Capability string
 }
 
+const (
+	// programRetries is more than a hosted model's, since a program that fails starts afresh.
+	programRetries = 8
+	// longestWait is the longest Retry-After that a program is left to sit out.
+	longestWait = time.Minute
+)
+
 // A program is an agent in a sandbox, and the gateway that is its way out.
 type program struct {
 	session *acp.Agent
@@ -75,16 +81,18 @@ type program struct {
 	gateway *gateway.Server
 	home    *os.Root
 	scratch string
+	retries int
 	loan    *loan
 	stop    context.CancelFunc
 	keeping sync.WaitGroup
 	closing func() error
 
-	mu    sync.Mutex
-	turn  context.Context //nolint:containedctx // tools are called on the program's connections, for its turn
-	abort context.CancelCauseFunc
-	fault error       // of the latest model call
-	usage agent.Usage // of the turn's model calls
+	mu       sync.Mutex
+	turn     context.Context //nolint:containedctx // tools are called on the program's connections, for its turn
+	abort    context.CancelCauseFunc
+	fault    error       // of the latest model call
+	failures int         // in a row
+	usage    agent.Usage // of the turn's model calls
 }
 
 func (p *Resolved) startProgram(ctx context.Context, rt Runtime, retries int) (_ agent.Agent, err error) {
@@ -95,7 +103,12 @@ func (p *Resolved) startProgram(ctx context.Context, rt Runtime, retries int) (_
 	if err != nil {
 		return nil, err
 	}
-	g := &program{gateway: gateway.NewServer(), scratch: host.Spec.Scratch}
+	if p.MaxRetries != nil {
+		retries = *p.MaxRetries
+	} else if retries > 0 {
+		retries = programRetries
+	}
+	g := &program{gateway: gateway.NewServer(), scratch: host.Spec.Scratch, retries: retries}
 	g.closing = sync.OnceValue(g.close)
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	g.stop = stop
@@ -174,16 +187,7 @@ func (g *program) open(p *Resolved, host *Host, hosts []string) (address string,
 			return "", err
 		}
 	}
-	g.gateway.Admit = func(name, port string) error {
-		refusal := policy.AllowHost(hosts, name, port)
-		if err := host.Witness.Connecting(name, port, refusal == nil); err != nil {
-			g.end(err)
-			return err
-		} else if refusal != nil {
-			return refusal
-		}
-		return nil
-	}
+	g.gateway.Admit = gateway.AdmitListed(hosts, host.Witness.Connecting)
 	listener, err := g.box.Listen()
 	if err != nil {
 		return "", err
@@ -269,11 +273,9 @@ func (g *program) watch(record gateway.Recorder) gateway.Recorder {
 			g.setFault(nil)
 		}
 		return play, func(a gateway.Answer) error {
-			g.mu.Lock()
-			if g.usage = g.usage.Plus(a.Usage); main {
-				g.fault = faultOf(a)
+			if err := g.noteAnswer(a, main); err != nil {
+				defer g.end(err)
 			}
-			g.mu.Unlock()
 			if done == nil {
 				return nil
 			}
@@ -282,7 +284,33 @@ func (g *program) watch(record gateway.Recorder) gateway.Recorder {
 	}
 }
 
-func faultOf(a gateway.Answer) error {
+// noteAnswer returns the failure once no more tries are due. Some programs would
+// never give up.
+func (g *program) noteAnswer(a gateway.Answer, main bool) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.usage = g.usage.Plus(a.Usage); !main {
+		return nil
+	}
+	failure := faultOf(a)
+	if failure == nil {
+		g.fault, g.failures = nil, 0
+		return nil
+	}
+	allowed := g.retries
+	// A program may put these right, by a shorter request or a renewed login.
+	if failure.Class == agent.BadRequest || failure.Class == agent.Unauthenticated && g.loan != nil {
+		allowed = programRetries
+	} else if failure.Class != agent.RateLimited && failure.Class != agent.Unavailable || failure.RetryAfter > longestWait {
+		allowed = 0
+	}
+	if g.fault, g.failures = failure, g.failures+1; g.failures > allowed {
+		return failure
+	}
+	return nil
+}
+
+func faultOf(a gateway.Answer) *agent.Error {
 	switch {
 	case a.Status >= http.StatusBadRequest:
 		return agent.Classify(a.Status, http.Header{"Retry-After": {a.RetryAfter}}, a.Body)
@@ -378,7 +406,7 @@ func (g *program) Turn(outer context.Context, t agent.Turn) (agent.Reply, error)
 	ctx, abort := context.WithCancelCause(outer)
 	defer abort(nil)
 	g.mu.Lock()
-	g.turn, g.abort, g.fault, g.usage = ctx, abort, nil, agent.Usage{}
+	g.turn, g.abort, g.fault, g.failures, g.usage = ctx, abort, nil, 0, agent.Usage{}
 	g.mu.Unlock()
 	reply, err := g.session.Turn(ctx, t)
 	if ctx.Err() != nil {

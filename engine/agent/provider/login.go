@@ -75,6 +75,8 @@ func (r *resolver) findLogin(key string, p *Resolved, ownURL bool) {
 		content, err = l.share(content)
 	}
 	if err != nil {
+		// A replay goes on without one.
+		g.Login, g.login = "", nil
 		hint := fmt.Sprintf("log in with `%s`", l.how)
 		for _, api := range g.kind.apis {
 			hint += ", or set " + hostedTypes[api].keyVariable

@@ -108,6 +108,9 @@ func (r *resolver) program(key string, p *Resolved) {
 	if p.StartupTimeout < 0 || p.InitializeTimeout < 0 {
 		r.fault(key+".startup_timeout", `give a duration such as "30s"`, "a timeout is negative")
 	}
+	if p.MaxRetries != nil && *p.MaxRetries < 0 {
+		r.fault(key+".max_retries", "write 0 or more", "it is negative")
+	}
 	for _, host := range p.Hosts {
 		if err := policy.CheckHost(host); err != nil {
 			r.fault(key+".hosts", `write "host" or "host:port"`, "%v", err)

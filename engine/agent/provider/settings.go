@@ -47,6 +47,8 @@ type Provider struct {
 	// Login is the file of a subscription's credential, and Hosts the vendor's own.
 	Login string   `key:"login"`
 	Hosts []string `key:"hosts"`
+	// MaxRetries is how often in a row a model call may be tried again.
+	MaxRetries *int `key:"max_retries"`
 	// StartupTimeout bounds each of launching and attaching a session. InitializeTimeout replaces it for the first.
 	StartupTimeout    time.Duration `key:"startup_timeout"`
 	InitializeTimeout time.Duration `key:"initialize_timeout"`
