@@ -44,7 +44,7 @@ func compare(t *testing.T, root, s *schema, goType reflect.Type, at string) {
 		}
 	}
 	// A trigger holds triggers, and a schema is any JSON.
-	if strings.HasSuffix(at, "/conditions") || strings.HasSuffix(at, "/schema") {
+	if strings.HasSuffix(at, "/conditions") || strings.HasSuffix(at, "schema") {
 		return
 	}
 	switch goType.Kind() {

@@ -75,6 +75,10 @@ func (c *conversation) concludeCall(number int, took time.Duration, a gateway.An
 		InputTokens: min(a.Usage.Input, mostTokens), OutputTokens: min(a.Usage.Output, mostTokens),
 	}
 	body := []byte(c.redactor.String(string(a.Body)))
+	// A program's model sees what its commands print, secrets and all, and may repeat them.
+	if c.x.attempt.How != event.Mediated {
+		body = gateway.RedactPieces(body, c.redactor.String)
+	}
 	return c.record(func(b *batch) (err error) {
 		if answered.Body, err = b.keepWhole(body); err == nil {
 			err = b.record(runnerActor, answered)
