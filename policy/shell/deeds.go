@@ -52,6 +52,10 @@ func (c *call) perform(deeds string, value Word) {
 			if !c.dry {
 				c.unknown(EffectsRuntimeDependent, "what else "+c.name+" changes shows only when it runs")
 			}
+		case "setting":
+			c.gitSetting(value)
+		case "ssh":
+			c.sshSetting(value)
 		case "-", "cd", "dry":
 		default:
 			panic("shell: the table of programs has no deed " + deed)

@@ -32,6 +32,7 @@ import (
 //	code              runs code that cannot be inspected
 //	fetched           runs code from the network
 //	varies            has further effects that only running it would show
+//	setting ssh       the value is a setting of git, or of ssh, which may name a program
 //	dry               writes and deletes nothing after all
 //	-                 nothing
 type program struct {
@@ -70,7 +71,7 @@ func init() { programs = sync.OnceValue(indexPrograms) }
 
 func indexPrograms() map[string]*program {
 	index := make(map[string]*program, 2048)
-	for _, table := range [][]program{builtins(), launchers(), everyday()} {
+	for _, table := range [][]program{builtins(), launchers(), textTools(), fileTools(), archivers(), gitCommands(), networkTools(), services(), nodeTools(), toolchains()} {
 		for i := range table {
 			for name := range strings.SplitSeq(table[i].names, ",") {
 				space := strings.LastIndexByte(name, ' ') + 1
@@ -175,12 +176,14 @@ func (c *call) interpret(p *program, args []Word) {
 	for c.parse(p, inherited, args); p.style&dispatches != 0 && len(c.operands) > 0; c.parse(p, inherited, args) {
 		// Aliases share a family, whose first name the table uses.
 		family, _, _ := strings.Cut(p.names, ",")
-		family, _, _ = strings.Cut(family, "|")
+		if listed(p.names, ",", c.name) && strings.Contains(c.name, " ") {
+			family = c.name // "gh pr" and "gh issue" are no aliases
+		}
 		sub := programs()[family+" "+string(c.operands[0])]
 		if sub == nil && p.then != nil {
 			break
 		}
-		if c.name += " " + c.operands[0].String(); sub == nil {
+		if c.name = family + " " + c.operands[0].String(); sub == nil {
 			c.perform(p.does, "")
 			c.unknown(UnsupportedCommand, "the effects of "+c.name+" are not described")
 			return

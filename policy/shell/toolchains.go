@@ -1,0 +1,199 @@
+package shell
+
+import (
+	"cmp"
+	"path"
+	"strings"
+)
+
+const (
+	goBuild = "+avxn -race -msan -asan -cover -trimpath -work -json -buildvcs=? -C=:cd -p= -tags= -ldflags= -gcflags= -asmflags= -buildmode= -covermode= -coverpkg= -mod= -pgo= " +
+		"-modfile=:r -overlay=:r -toolexec=:code "
+	pipInstall = "* -r|--requirement=:r -c|--constraint=:r -e|--editable= -t|--target=:w --prefix=:w -d|--dest=:w -i|--index-url= --user:w=~/.local --dry-run:dry"
+	cargoBuild = "* --manifest-path=:r --target-dir=:w"
+)
+
+// toolchains build, test and install. Their own caches are not counted as touches.
+func toolchains() []program {
+	return []program{
+		{names: "make,gmake", then: runMake, options: "+skiBrRwSe --silent --quiet --keep-going --ignore-errors --always-make --no-print-directory --no-builtin-rules " +
+			"-j|--jobs=? -l=? -O|--output-sync=? -C|--directory=:cd -f|--file|--makefile= -n|--dry-run|--just-print|--recon"},
+
+		{names: "go", options: "-C=:cd", style: dispatches | oneDash},
+		{names: "go version|doc|help", options: "*", style: oneDash},
+		{names: "go env", options: "-json -changed -w|-u:w=~/.config/go/env", style: oneDash},
+		{names: "go list", options: goBuild + "-f= +me -deps -test -find -u|-versions:net", style: oneDash | ordered},
+		{names: "go vet", options: "* -vettool=:code -toolexec=:code -fix:varies", style: oneDash},
+		{names: "go build", options: goBuild + "-o=:w", style: oneDash | ordered, then: func(c *call) {
+			// One main package leaves a program that is named after it.
+			if !c.has("-o") && (len(c.operands) != 1 || !c.operands[0].ends("...")) {
+				c.perform("varies", "")
+			}
+		}},
+		{names: "go test", options: "* -run= -bench= -count= -timeout= -tags= -o=:w -coverprofile=:w -cpuprofile=:w -memprofile=:w -trace=:w", does: "code", style: oneDash},
+		{names: "go run", options: goBuild + "-exec=", does: "code", style: oneDash | ordered, then: func(c *call) {
+			if c.shift().has("@") {
+				c.perform("net,fetched", "")
+			}
+		}},
+		{names: "go generate|tool", options: "*", does: "code", style: oneDash | ordered},
+		{names: "go fix|work", options: "*", does: "varies", style: oneDash},
+		{names: "go fmt", options: "-x -n:dry", style: oneDash | here, then: func(c *call) {
+			for _, pkg := range c.operands {
+				switch {
+				case pkg.ends(".go"):
+					c.perform("r,w", pkg)
+				case pkg.starts(".") && pkg.ends("/..."):
+					c.mayTouch(Write, pkg.trimSuffix("...")+anyDepth+"/"+anyName+".go")
+				case pkg.starts("."):
+					c.mayTouch(Write, pkg+"/"+anyName+".go")
+				default:
+					c.perform("varies", "")
+				}
+			}
+		}},
+		{names: "go get", options: "*", does: "net,install,r=go.mod,w=go.mod,w=go.sum", style: oneDash},
+		{names: "go install", options: goBuild, does: "net,install,w=~/go/bin,varies", style: oneDash},
+		{names: "go clean", options: "*", does: "destroy,varies", style: oneDash},
+		{names: "go mod", style: dispatches | oneDash},
+		{names: "go mod tidy", options: "+vex -go= -compat= -diff:dry", does: "net,r=go.mod,w=go.mod,w=go.sum", style: oneDash},
+		{names: "go mod download", options: "-x -json", does: "net,r=go.mod,w=go.sum", style: oneDash},
+		{names: "go mod vendor", options: "+ve", does: "net,r=go.mod,d=vendor,w=vendor", style: oneDash},
+		{names: "go mod init|edit", options: "* -json:dry -print:dry -modfile=:w", does: "w=go.mod", style: oneDash},
+		{names: "go mod graph|why|verify", options: "*", does: "r=go.mod", style: oneDash},
+		{names: "gofmt,goimports,gofumpt", options: "+ldsew -r= -local= -extra", style: oneDash | ordered, then: formatter("-w", "", ".go")},
+		{names: "golangci-lint,staticcheck", options: "* --fix:varies", then: func(c *call) {
+			if len(c.operands) > 0 && c.name == "golangci-lint" && !c.operands[0].is("run version linters help") {
+				c.perform("varies", "")
+			}
+		}},
+
+		{names: "python,pypy,py", style: raw, then: python},
+		{names: "pip,uv pip", options: "* --python=", style: dispatches},
+		{names: "pip install|sync|download|wheel|compile", options: pipInstall, does: "net,install,varies"},
+		{names: "pip uninstall", options: "*", does: "destroy,varies"},
+		{names: "pip list|show|freeze|check|tree", options: "* -o|--outdated:net --log=:w"},
+		{names: "uv,poetry,pipenv,pdm,hatch", options: "-q|--quiet -v|--verbose -C|--directory=:cd", style: dispatches},
+		{names: "uv sync|install|add|remove|update|lock", options: "*", does: "net,install,varies"},
+		{names: "uv run", options: "* --with= -p|--python= --group= --extra= --package= --env-file=:r", does: "net,varies", style: ordered, then: func(c *call) { c.spawn(c.dir, c.operands) }},
+		{names: "uv tree|show|check|version|help", options: "--tree --short"},
+		{names: "uv build|init|new|export", options: "*", does: "varies"},
+		{names: "uv publish", options: "*", does: "net,r=dist"},
+		{names: "uv venv", options: "* -p|--python=", then: func(c *call) { c.touch(Write, cmp.Or(c.shift(), ".venv")) }},
+		{names: "uvx,pipx,uv tool", options: "*", does: "net,install,fetched", style: ordered},
+		{names: "venv,virtualenv", options: "--system-site-packages --without-pip --copies --symlinks --prompt= -p|--python= --upgrade-deps:net --clear:destroy", operands: "w"},
+		{names: "conda,mamba,micromamba,gem,bundle,composer,rustup,nvm,corepack", options: "*", does: "net,varies"},
+		{names: "pytest,py.test,unittest,tox,nox,coverage,mypy,pylint,pre-commit,rake,rspec,just,task,mvn,gradle,dotnet,cmake,ninja,meson,bazel", options: "*", does: "code"},
+		{names: "flake8,pyflakes,pycodestyle,shellcheck,yamllint,hadolint", options: "* --output-file=:w --select= --ignore= --max-line-length= +esfS=", operands: "r"},
+		{names: "black,isort", options: "+qv --quiet --check|--check-only|-c --diff -l|--line-length= --profile= -S", then: formatter("", "--check --diff", ".py*")},
+		{names: "ruff", style: dispatches},
+		{names: "ruff check", options: "* --fix|--fix-only|--add-noqa --diff --select= --ignore= --config= --output-format= -o|--output-file=:w", does: "w=.ruff_cache", style: here,
+			then: formatter("--fix", "--diff", ".*py*")},
+		{names: "ruff format", options: "* --check --diff --config= --line-length=", does: "w=.ruff_cache", style: here, then: formatter("", "--check --diff", ".*py*")},
+
+		{names: "cargo", options: "-q|--quiet -v|--verbose -V --locked --offline --frozen --color= -C=:cd", style: dispatches, then: func(c *call) {
+			if len(c.operands) > 0 && c.operands[0].starts("+") { // a toolchain
+				c.spawn(c.dir, append([]Word{"cargo"}, c.operands[1:]...))
+			} else if len(c.operands) > 0 {
+				c.unknown(UnsupportedCommand, "the effects of cargo "+c.operands[0].String()+" are not described")
+			}
+		}},
+		{names: "cargo build|b|check|c|test|t|run|r|bench|clippy|doc|fix|nextest", options: cargoBuild, does: "w=target,w=Cargo.lock,code"},
+		{names: "cargo add|remove|rm", options: "*", does: "net,install,w=Cargo.toml,w=Cargo.lock"},
+		{names: "cargo update|fetch|generate-lockfile|tree|metadata", options: "*", does: "net,w=Cargo.lock"},
+		{names: "cargo install", options: "*", does: "net,install,w=~/.cargo/bin,code"},
+		{names: "cargo publish|yank|login", options: "*", does: "net,code"},
+		{names: "cargo search|info", options: "*", does: "net"},
+		{names: "cargo version", options: "*"},
+		{names: "cargo clean", options: "--release --doc -p|--package= -n|--dry-run:dry", does: "d=target"},
+		{names: "cargo new", options: "--bin --lib --name= --edition= --vcs=", operands: "w"},
+		{names: "cargo init", options: "*", does: "varies"},
+		{names: "cargo fmt", options: "--all -p|--package= --check:dry", then: func(c *call) {
+			if !c.anyOperand("--check") {
+				c.perform("w=**/*.rs", "")
+			}
+		}},
+		{names: "rustfmt", options: "--check --edition= -q -v -l", then: formatter("", "--check", "")},
+		{names: "rustc,javac", options: "* -o=:w -d=:w", does: "varies"},
+
+		{names: "gcc,g++,cc,c++,clang,clang++", style: oneDash, then: compile, options: "-c -S -E|-M|-MM|-fsyntax-only -o= -I= -L= -l= -D= -U= -x= -isystem= -include=:r -std= -O=? -g=? -W=? -f=? -m=? " +
+			"-w -s -v -pthread -static -shared -pedantic -pedantic-errors -ansi -pipe -pie -no-pie -rdynamic -nostdlib -MP -MT= -MF=:w -MD|-MMD|-save-temps|-coverage:varies"},
+		{names: "clang-format,shfmt", options: "-i|-w -n|-dry-run -Werror -style= -l -d", style: oneDash, then: formatter("-w", "-n", "")},
+		{names: "strip", options: "+sgSx --strip-all --strip-debug --strip-unneeded", operands: "r,w"},
+	}
+}
+
+// formatter is for a program that rewrites its operands, or the files with an
+// extension in them. It does so if given the option when, and not given unless.
+func formatter(when, unless string, extension Word) func(*call) {
+	return func(c *call) {
+		for _, operand := range c.operands {
+			operand = globbed(operand)
+			if c.touch(Read, operand); when != "" && !c.has(when) || unless != "" && c.has(unless) {
+				continue
+			}
+			isFolder := path.Ext(string(operand)) == "" || operand.base().is(". ..")
+			switch {
+			case isFolder && extension != "":
+				c.mayTouch(Write, operand+"/"+anyDepth+"/"+anyName+globbed(extension))
+			case isFolder:
+				c.mayTouch(Write, operand)
+			default:
+				c.touch(Write, operand)
+			}
+		}
+	}
+}
+
+// python stops reading options at -c and -m, and leaves a module to its own entry.
+func python(c *call) {
+	for len(c.operands) > 0 && c.operands[0].is("-u -B -I -E -s -S -O -q") {
+		c.shift()
+	}
+	switch first := c.shift(); {
+	case first.is("-V --version") && len(c.operands) == 0:
+	case first == "-m" && len(c.operands) > 0:
+		module := c.shift()
+		if p := programs()[string(module)]; module.is("pip venv virtualenv pytest black isort ruff flake8") {
+			args := c.operands
+			c.name, c.operands = string(module), nil
+			c.interpret(p, args)
+		} else if args := c.operands; module == "json.tool" {
+			c.operands = nil
+			c.interpret(&program{options: "* --indent=", operands: "r w"}, args)
+		} else {
+			c.perform("code", "")
+		}
+	case first.starts("-") && first != "-":
+		c.perform("code", "")
+	default:
+		if c.operands = nil; first != "" {
+			c.operands = []Word{first}
+		}
+		interpreter(c)
+	}
+}
+
+func compile(c *call) {
+	c.touch(Read, c.operands...)
+	for _, value := range c.all("-W -f") {
+		if value.starts("l,") && strings.Contains(string(value), "Map") || value.starts("plugin") || value.starts("dump") || value.starts("test-coverage") || value.starts("stack-usage") {
+			c.perform("varies", "")
+		}
+	}
+	output, named := c.given("-o")
+	switch {
+	case named || c.has("-E") || len(c.operands) == 0:
+		c.touch(Write, output)
+	case c.has("-c -S"):
+		extension := Word(".o")
+		if c.has("-S") {
+			extension = ".s"
+		}
+		for _, source := range c.operands {
+			c.touch(Write, source.base().trimSuffix(path.Ext(string(source)))+extension)
+		}
+	default:
+		c.touch(Write, "a.out")
+	}
+}
