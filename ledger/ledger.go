@@ -76,6 +76,17 @@ func (l *Ledger) Close() error {
 	return l.db.Close()
 }
 
+// CloseBeforeExit is Close for a process that wrote a little and is about to exit.
+// Closing would copy the write-ahead log into the database, at the price of more
+// syncs than the commit took. While that log is short, it is left for the next
+// process to read, as after a crash: all that was committed is durable in it.
+func (l *Ledger) CloseBeforeExit() {
+	const shortLogBytes = 256 << 10
+	if log, err := os.Stat(filepath.Join(l.dir, fileName+"-wal")); err != nil || log.Size() > shortLogBytes {
+		_ = l.Close()
+	}
+}
+
 func connect(path string) (*sql.DB, error) {
 	// As durable as fsync, without its wait for timestamps. Not every system has it.
 	_, _ = sqlite.Fdatasync(true)

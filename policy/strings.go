@@ -84,6 +84,27 @@ func (p *Policy) Matches(argv []shell.Word) bool {
 	})
 }
 
+// MayMatch reports whether argv could turn out to match an entry of Commands.
+// It is the test for a list of what is forbidden.
+func (p *Policy) MayMatch(argv []shell.Word) bool {
+	return slices.ContainsFunc(p.Commands, func(entry []string) bool {
+		for i, pattern := range entry {
+			if pattern == rest || i == len(argv) {
+				return pattern == rest
+			}
+			word := argv[i]
+			could := !word.Known() && (isWild(pattern) || word.Could(pattern))
+			if could && word.Many() {
+				return true
+			}
+			if !could && !matchCommand([]string{pattern}, []string{string(word)}) {
+				return false
+			}
+		}
+		return !slices.ContainsFunc(argv[len(entry):], func(w shell.Word) bool { return !w.Many() })
+	})
+}
+
 // admittedAbove reports whether an entry admits stage or a wrapper around it.
 func (p *Policy) admittedAbove(stage *shell.Stage) bool {
 	for ; stage != nil; stage = stage.Parent {

@@ -47,6 +47,9 @@ const (
 	Deny  Verdict = "deny"
 )
 
+// ReplyTool is the Tool of the result that holds an agent's own words at the end of a turn.
+const ReplyTool = "reply"
+
 // ResultObserved is what a tool call gave.
 type ResultObserved struct {
 	Attempt int     `json:"attempt,omitzero"`

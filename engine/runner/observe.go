@@ -25,6 +25,8 @@ type Subject struct {
 	Dir string
 	// Secrets names the variables whose values are redacted.
 	Secrets []string
+	// Existing means that no run is opened for it. If it has none, the id is "".
+	Existing bool
 }
 
 // maxObservedBytes is how much of one prompt, input or result is kept.
@@ -55,7 +57,7 @@ func (b *batch) keep(text []byte) (*event.Stream, error) {
 func (h *Home) Observe(ctx context.Context, subject Subject, fn func(Recorder) error) (string, error) {
 	for {
 		j, opening, err := h.observedJournal(ctx, subject)
-		if err != nil {
+		if err != nil || j == nil {
 			return "", err
 		}
 		err = j.commit(func(b *batch) error {
@@ -98,6 +100,9 @@ func (h *Home) observedJournal(ctx context.Context, subject Subject) (*journal, 
 		case errors.Is(err, ledger.ErrNotFound):
 			if err = h.missing(run); IsDamage(err) || isPruned(err) {
 				continue
+			}
+			if subject.Existing {
+				return nil, nil, nil
 			}
 			plan.Name = redactor.String(plan.Name)
 			j.chain, j.state = h.Ledger.NewChain(run), new(engine.State)

@@ -46,6 +46,8 @@ type Stage struct {
 	Index int
 	// Argv is empty if the stage only assigns or redirects.
 	Argv []Word
+	// Plain is Argv with the program by its usual name, and without the options before a subcommand.
+	Plain []Word
 	// Parent is the stage that starts this one, if any.
 	Parent    *Stage
 	Role      Role

@@ -130,6 +130,9 @@ func (c *call) execute() {
 	if spelled && name.dir().is(systemFolders) {
 		name = name.base()
 	}
+	if c.stage.Plain = c.stage.Argv; spelled {
+		c.stage.Plain = append([]Word{name.base()}, args...)
+	}
 	p := programs()[string(name)]
 	if p == nil && !name.has("/") {
 		p = programs()[strings.TrimRight(string(name), "0123456789.")] // python3.12
@@ -191,6 +194,7 @@ func (c *call) interpret(p *program, args []Word) {
 		if family != "git" { // whose own options mean something else after a subcommand
 			inherited = p.options + " " + inherited
 		}
+		c.stage.Plain = append(splitWord(Word(c.name), " "), c.operands[1:]...)
 		if p, args, c.operands = sub, c.operands[1:], nil; len(args) == 1 && args[0] == "--help" {
 			return
 		}

@@ -38,6 +38,16 @@ func (w Word) firstMark(low string) byte {
 // Known reports whether w is exactly its text.
 func (w Word) Known() bool { return w.firstMark(anyName) == 0 }
 
+// Could reports whether w, which is not known, may turn out to be text.
+func (w Word) Could(text string) bool {
+	for i := range len(w) {
+		if w[i] >= anyName[0] {
+			return w.has(splits) || strings.HasPrefix(text, string(w[:i]))
+		}
+	}
+	return false
+}
+
 // Many reports whether w may stand for several arguments, or none.
 func (w Word) Many() bool { return w.has(splits) || w.isPattern() }
 

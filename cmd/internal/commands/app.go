@@ -28,7 +28,9 @@ type app struct {
 
 	report   outcome.Report
 	answered bool
-	opened   *runner.Home
+	// exit is the code of a command that has printed its own answer.
+	exit   outcome.Exit
+	opened *runner.Home
 }
 
 func (a *app) close() {

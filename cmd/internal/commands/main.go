@@ -66,6 +66,8 @@ func groups() []group {
 			chatCommand(),
 			modelsCommand(),
 			agentsCommand(),
+			analyzeCommand(),
+			hookCommand(),
 		}},
 		{"Prove", []command{
 			exportCommand(),
@@ -80,6 +82,13 @@ func groups() []group {
 
 // Main runs the command line and returns the exit code.
 func Main(args []string) int {
+	if isHookCall(args) {
+		return hookMain(args)
+	}
+	return runLine(args)
+}
+
+func runLine(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// A second Ctrl-C ends the process at once, which is as safe as any crash.
@@ -99,7 +108,7 @@ func Main(args []string) int {
 
 	err := a.root().Run(ctx, args)
 	if err == nil && !a.answered {
-		return int(outcome.OK)
+		return int(a.exit)
 	}
 	return int(outcome.Finish(os.Stdout, os.Stderr, a.json, a.report, classify(ctx, err)))
 }

@@ -15,6 +15,7 @@ const FileName = "docket.toml"
 // Config is all layers together.
 type Config struct {
 	Agents
+	Hook       Hook       `key:"hook"`
 	Notify     Notify     `key:"notify"`
 	Agent      Agent      `key:"agent"`
 	Transcript Transcript `key:"transcript"`
@@ -45,7 +46,9 @@ func (c *Config) Layer(name string, data []byte) error {
 	}
 	earlier := c.Agents
 	c.Agents = Agents{}
+	hook := c.Hook.setAside()
 	doc.Decode(c)
+	c.Hook.addTo(hook, doc)
 	c.Agents = c.under(earlier)
 	stops := []engine.Status{engine.Waiting, engine.Paused, engine.Failed, engine.Completed}
 	for _, state := range c.Notify.On {

@@ -26,5 +26,8 @@ func Trust(home, path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(record), 0o700); err != nil {
 		return err
 	}
+	if err := noteHookPolicy(record, data); err != nil {
+		return err
+	}
 	return os.WriteFile(record, []byte(chain.Sum(data).String()), 0o600)
 }
