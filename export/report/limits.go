@@ -21,6 +21,9 @@ func limits(src Source) (notes []string) {
 	note(src.Bundle == nil, "That the ledger was not rewritten. Nothing here is signed, and whoever can write to the ledger could make a new chain.")
 	note(src.Bundle != nil && s.Status == engine.Failed, "What came later. A failed run may have been repaired since this bundle was made.")
 	note(!s.Status.Finished(), "How the run ends.")
+	observed := s.Opened.Kind == event.Observed
+	note(observed, "What really ran. Calls and results are what the agent's client reported, and it may have left some out.")
+	note(observed && s.Opened.Base != "", "Who made the change. It is how the files differed from the base when a turn ended, earlier edits included.")
 	note(s.Exposure.Unconfined, "What commands did outside the worktree. Some ran with no sandbox, and could have read the signing key.")
 	note(s.Exposure.Network, "What was sent or fetched. Some commands could use the network, and its traffic is not recorded.")
 	note(s.Exposure.Edited, "How part of the change was made. It is a person's own work, which the plan's write rules did not bound.")

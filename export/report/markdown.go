@@ -51,6 +51,11 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 	if r.Run == nil {
 		return p.Flush()
 	}
+	if r.Observed() {
+		r.callsMarkdown(p)
+		r.changeMarkdown(p)
+		return r.limitsMarkdown(p)
+	}
 	r.peopleMarkdown(p)
 	p.line("\n## Timeline")
 	table(p, List[Span]{r.Timeline.Rows, r.Timeline.Omitted}, "Nothing has happened yet.", []string{"After", "What", "Took"}, func(s Span) []any {
@@ -60,6 +65,7 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 		return []any{duration(s.StartMS), s.Kind + " " + s.Label, s.took()}
 	})
 	r.changeMarkdown(p)
+	r.callsMarkdown(p)
 	p.line("\n## Checks")
 	table(p, r.Checks, "The plan has no checks.", []string{"Check", "Command", "On the result"}, func(c Check) []any { return []any{c.Name, c.Command, c.State} })
 	p.line("\n## Refusals")
@@ -77,6 +83,10 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 	p.line("\n## What the plan allowed")
 	table(p, r.Commands, "No commands.", []string{"Commands"}, func(s string) []any { return []any{s} })
 	table(p, r.Grants, "No grants.", []string{"Grants"}, func(s string) []any { return []any{s} })
+	return r.limitsMarkdown(p)
+}
+
+func (r *Run) limitsMarkdown(p page) error {
 	p.line("\n## What this evidence cannot show\n")
 	for _, limit := range r.Limits {
 		p.line("- %s", limit)
@@ -130,7 +140,10 @@ func (r *Run) peopleMarkdown(p page) {
 
 func (r *Run) changeMarkdown(p page) {
 	c := &r.Change
-	if p.line("\n## Change\n"); c.Files.Total() == 0 {
+	if p.line("\n## Change\n"); c.Files.Total() == 0 && r.Base == "" {
+		p.line("No files were recorded: the work had no commit to compare with.")
+		return
+	} else if c.Files.Total() == 0 {
 		p.line("The result is the base: nothing changed.")
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/docket/engine"
@@ -95,6 +96,9 @@ type Run struct {
 	Checks        List[Check]        `json:"checks"`
 	Refusals      List[Refusal]      `json:"refusals"`
 	Tries         List[*Attempt]     `json:"tries"`
+	// Calls are the prompts and tool calls of agents, and Forecasts their facts beside the change.
+	Calls     List[*Call]    `json:"calls"`
+	Forecasts List[Forecast] `json:"forecasts"`
 	// NotDone names the steps that have not succeeded.
 	NotDone List[string]       `json:"steps_not_done"`
 	Outputs List[event.Output] `json:"outputs"`
@@ -103,6 +107,9 @@ type Run struct {
 	// Limits say what the evidence cannot show.
 	Limits []string `json:"limits"`
 }
+
+// Observed reports whether Docket only watched the run, which then has no plan, steps or checks.
+func (r *Run) Observed() bool { return r.Kind == event.Observed }
 
 // A List holds up to [MaxRows] items, and counts the rest.
 type List[T any] struct {
@@ -141,6 +148,9 @@ func Build(src Source) (*Report, error) {
 		}
 		patch := patchReader{change: &r.Change}
 		if err := src.CopyPatch(&patch); err != nil {
+			return nil, err
+		}
+		if err := r.addCalls(src); err != nil {
 			return nil, err
 		}
 		r.Limits = limits(src)
@@ -202,6 +212,10 @@ func (r *Report) conclude(s *engine.State) {
 		say(Bad, "The run was cancelled", clip(s.Cancel.By+" cancelled it. "+s.Cancel.Reason))
 	case s.Resting() && s.Concluded():
 		say(Caution, "The run is open, and rests with nothing owed", "New artifacts may have woken it since.")
+	case r.Observed() && r.State == engine.Completed:
+		say(Caution, "Docket observed this work, and did not carry it out", "The record is the agent's own word. Nothing confined or checked it.")
+	case r.Observed():
+		say(Caution, "Docket observed this work, which may go on", "The record is the agent's own word so far. Nothing confined or checked it.")
 	case r.State != engine.Completed:
 		detail := fmt.Sprintf("It was %s at its last event.", r.State)
 		if q := s.Question; q != nil {
@@ -226,6 +240,7 @@ func checksPassed(s *engine.State) string {
 // A Log is the fold of a run's events that a report needs.
 type Log struct {
 	engine.History
+	Conversation
 	// moments are the events that are neither an attempt's nor routine.
 	moments []event.Event
 	gaps    []string
@@ -234,6 +249,7 @@ type Log struct {
 // Add folds one event that [engine.Apply] accepted.
 func (l *Log) Add(e event.Event) {
 	l.History.Add(e)
+	l.Conversation.Add(e)
 	switch p := e.Data.(type) {
 	case *event.AttemptStarted, *event.AttemptFinished, *event.WorkspacePrepared:
 		return
@@ -298,7 +314,7 @@ func (r *Report) Facts() []Fact {
 			{"Run", r.Summary.Run, true},
 			{"Builds on run", r.Parent, true},
 			{"Started by", r.Initiator + ", at " + stamp(r.Opened), false},
-			{"Last event", stamp(r.Updated) + ", after " + duration(r.DurationMS) + " of work", false},
+			{"Last event", strings.TrimSuffix(stamp(r.Updated)+", after "+duration(r.DurationMS)+" of work", ", after 0 ms of work"), false},
 			{"Repository", cmp.Or(r.Repository.Remote, r.Repository.Path), true},
 			{"CI job", r.Job, true},
 			{"Sandbox", r.Sandbox, false},

@@ -136,6 +136,9 @@ type next struct{ command, purpose string }
 
 func nextMoves(v *runner.View) []next {
 	move := func(command, purpose string) next { return next{"docket " + fmt.Sprintf(command, v.Run), purpose} }
+	if v.Kind == event.Observed {
+		return []next{move("report %s", "read it in full"), move("export %s", "sign the evidence")}
+	}
 	switch v.State {
 	case engine.Completed:
 		return []next{move("export %s", "sign the evidence"), move("apply %s", "take the change as a branch")}

@@ -10,6 +10,7 @@ import (
 	"example.com/docket/engine"
 	"example.com/docket/engine/event"
 	"example.com/docket/engine/runner"
+	"example.com/docket/export/report"
 	"example.com/docket/missions"
 	"github.com/urfave/cli/v3"
 )
@@ -18,21 +19,24 @@ func showCommand() command {
 	return command{
 		name: "show", args: "RUN", summary: "Show where a run stands, step by step",
 		example: "docket show last\ndocket show last --output tests",
-		flags:   []cli.Flag{textFlag("output", "print instead all that was kept of the last output of `STEP`")},
+		flags:   []cli.Flag{textFlag("output", "print instead all that was kept of the last output of `STEP`, or of a conversation's entry by number")},
 		run:     showRun,
 	}
 }
 
 type showReport struct {
 	runReport
-	Goal      string            `json:"goal,omitempty"`
-	Gaps      []string          `json:"sandbox_gaps,omitempty"`
-	Exposure  event.Exposure    `json:"exposure"`
-	Claims    missions.Claims   `json:"claims,omitzero"`
-	Steps     []stepRow         `json:"steps"`
-	Approvals []engine.Approval `json:"approvals"`
-	Outputs   []event.Output    `json:"outputs"`
-	Artifacts []event.Instance  `json:"artifacts,omitempty"`
+	Goal     string          `json:"goal,omitempty"`
+	Gaps     []string        `json:"sandbox_gaps,omitempty"`
+	Exposure event.Exposure  `json:"exposure"`
+	Claims   missions.Claims `json:"claims,omitzero"`
+	Steps    []stepRow       `json:"steps"`
+	// Calls are the latest prompts and tool calls of an observed run.
+	Calls        []*report.Call    `json:"calls,omitempty"`
+	EarlierCalls int               `json:"earlier_calls,omitzero"`
+	Approvals    []engine.Approval `json:"approvals"`
+	Outputs      []event.Output    `json:"outputs"`
+	Artifacts    []event.Instance  `json:"artifacts,omitempty"`
 }
 
 type stepRow struct {
@@ -48,11 +52,18 @@ type stepRow struct {
 
 func showRun(ctx context.Context, c *call) (outcome.Report, error) {
 	var history engine.History
-	h, s, err := c.loadRun(history.Add)
+	var conversation report.Conversation
+	h, s, err := c.loadRun(func(e event.Event) {
+		history.Add(e)
+		conversation.Add(e)
+	})
 	if err != nil {
 		return nil, err
 	}
-	if c.IsSet("output") {
+	observed := s.Opened.Kind == event.Observed
+	if c.IsSet("output") && observed {
+		return callOutput(h, conversation.Calls, c.String("output"))
+	} else if c.IsSet("output") {
 		return stepOutput(h, &history, c.String("output"))
 	}
 	r := showReport{
@@ -60,7 +71,11 @@ func showRun(ctx context.Context, c *call) (outcome.Report, error) {
 		Claims: s.Plan.Claims, Approvals: s.Approvals, Outputs: s.Outputs, Artifacts: artifactsOf(s),
 	}
 	r.Steps = stepRows(s, &history, r.State)
-	return r, nil
+	if observed {
+		r.Calls, err = latestCalls(h, conversation.Calls)
+		r.EarlierCalls = len(conversation.Calls) - len(r.Calls)
+	}
+	return r, err
 }
 
 func stepRows(s *engine.State, history *engine.History, status engine.Status) []stepRow {
@@ -120,6 +135,7 @@ func (r showReport) Print(p *text.Printer) {
 		rows[i] = []any{mark, text.Dim.Of(string(row.Phase)), row.Name, text.Clip(action(row.step), 50), text.Dim.Of(note)}
 	}
 	p.Table("  ", rows)
+	r.printCalls(p)
 	p.Line("")
 	if f := r.Failure; f != nil {
 		p.Line("%s %s (%s)", text.Red.Of("Failure:"), f.Message, f.Class)
@@ -145,8 +161,12 @@ func (r showReport) facts() (rows [][]any) {
 	if r.Tree != "" {
 		add("tree", "%s", r.Tree)
 	}
-	add("worktree", "%s", r.Worktree)
-	add("sandbox", "%s", r.Sandbox)
+	if r.Kind == event.Observed {
+		add("observed", "in %s; Docket neither ran nor confined it", r.Worktree)
+	} else {
+		add("worktree", "%s", r.Worktree)
+		add("sandbox", "%s", r.Sandbox)
+	}
 	for _, gap := range r.Gaps {
 		add("", "does not confine: %s", gap)
 	}

@@ -190,9 +190,13 @@ func (j judge) admits(rule config.HookRule) bool {
 			return false
 		}
 	}
+	// The facts take each cd to succeed. After "cd x; rm y", that is too much to vouch for.
+	moved := false
 	for _, stage := range j.Stages {
+		moved = moved || len(stage.Argv) > 0 && (stage.Argv[0] == "cd" || stage.Argv[0] == "pushd")
 		for _, e := range stage.Effects {
-			if !j.admitsEffect(rule, e) {
+			changes := e.Kind == shell.Write || e.Kind == shell.Delete
+			if !j.admitsEffect(rule, e) || moved && changes && e.Certainty == shell.Certain && !path.IsAbs(e.Raw) && e.Provenance != shell.Inferred {
 				return false
 			}
 		}
