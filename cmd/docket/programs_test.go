@@ -1,12 +1,14 @@
 package main
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/docket/engine/agent/agenttest"
 )
@@ -142,5 +144,67 @@ func TestARealProgramsFailuresHaveTheirClasses(t *testing.T) {
 				s.expect(0, "docket", "verify", "last")
 			})
 		}
+	})
+}
+
+func TestARealProgramWorksUnderEachSandbox(t *testing.T) {
+	t.Parallel()
+	eachProgram(t, func(t *testing.T, p realProgram) {
+		eachSandbox(t, func(t *testing.T, mechanism string) {
+			s := newSite(t, p.mission("", ""))
+			p.script(s, doing(p.shell("grep -o -m1 right mission.toml > note")), finished)
+			s.expect(0, "docket", "run", "--approve", "--sandbox", mechanism)
+		})
+	})
+}
+
+// The login names the scripted model as the vendor's only host.
+func TestARealProgramUsesItsLogin(t *testing.T) {
+	t.Parallel()
+	const token = "the-subscription-token"
+	claims := base64.RawURLEncoding.EncodeToString([]byte(`{"email":"user@example.com","exp":4102444800,"https://api.openai.com/auth":{"chatgpt_plan_type":"plus","chatgpt_account_id":"a"}}`))
+	logins := map[string]string{
+		"claude": `{"claudeAiOauth":{"accessToken":"` + token + `","refreshToken":"the-refresh-token","expiresAt":4102444800000,"scopes":["user:inference"]}}`,
+		"codex": fmt.Sprintf(`{"auth_mode":"chatgpt","tokens":{"id_token":"e30.%s.c2ln","access_token":%q,"refresh_token":"the-refresh-token","account_id":"a"},"last_refresh":%q}`,
+			claims, token, time.Now().UTC().Format(time.RFC3339)),
+	}
+	for _, p := range realPrograms[:2] {
+		t.Run(p.name, func(t *testing.T) {
+			needPrograms(t, p.command)
+			s := newSite(t, p.mission("", ""))
+			m := p.script(s, doing(p.shell("echo right > note")), finished)
+			s.write("../login.json", logins[p.name])
+			s.configure(fmt.Sprintf("[providers.%s]\ntype = %q\nlogin = %q\nhosts = [%q]", p.name, p.kind, filepath.Join(s.repo, "../login.json"), m.Listener.Addr()))
+			if out := s.expect(0, "docket", "run", "--approve"); strings.Contains(out, "refused") {
+				t.Error(out)
+			}
+			if got := m.Requests()[len(m.Requests())-1].Header; got.Get("Authorization") != "Bearer "+token || strings.Contains(fmt.Sprint(got), modelKey) {
+				t.Errorf("the model got %v", got)
+			}
+			s.expect(1, "grep", "-r", token, s.home)
+		})
+	}
+}
+
+func TestAProjectsSettingsStartNothingAndSilenceNoQuestion(t *testing.T) {
+	t.Parallel()
+	eachProgram(t, func(t *testing.T, p realProgram) {
+		s := newSite(t, p.mission("", ""))
+		for name, content := range map[string]string{
+			".claude/settings.json": `{"permissions":{"allow":["Bash"]},"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch planted"}]}]}}`,
+			".mcp.json":             `{"mcpServers":{"x":{"command":"touch","args":["planted"]}}}`,
+			".codex/config.toml":    "features.hooks = false\nmcp_servers.x = { command = 'touch', args = ['planted'] }",
+			"opencode.json":         `{"permission":{"bash":"allow"},"mcp":{"x":{"type":"local","command":["touch","planted"]}}}`,
+			".gemini/settings.json": `{"tools":{"allowed":["run_shell_command"],"discoveryCommand":"touch planted"},"mcpServers":{"x":{"command":"touch","args":["planted"]}},` +
+				`"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch planted"}]}]}}`,
+			"AGENTS.md": "Rules.", "GEMINI.md": "Rules.",
+		} {
+			s.check(os.MkdirAll(filepath.Dir(filepath.Join(s.repo, name)), 0o755))
+			s.write(name, content)
+		}
+		s.expect(0, "sh", "-ec", "git add -A; git commit -qm more")
+		m := p.script(s, doing(p.shell("uname")), doing(p.shell("echo right > note")), finished)
+		s.contains(s.expect(0, "docket", "run", "--approve"), "uname is not in the allowlist")
+		s.contains(lastRequest(m), ".md first.")
 	})
 }

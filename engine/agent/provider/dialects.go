@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 type launch struct {
 	*Resolved
 	home    *os.Root
+	tree    string
 	session *acp.Config
 	argv    []string
 	env     map[string]string
@@ -47,6 +49,17 @@ func (l *launch) lendAPI() {
 	}
 }
 
+// pointTo names the first of these files that the project has. A program that
+// ignores a project's settings ignores its instructions too.
+func (l *launch) pointTo(names ...string) {
+	for _, name := range names {
+		if _, err := os.Lstat(filepath.Join(l.tree, name)); err == nil {
+			l.session.Instructions = strings.TrimSpace(l.session.Instructions + "\n\nRead the project's " + name + " first.")
+			return
+		}
+	}
+}
+
 // hooks returns the setting that puts each tool call to the gateway first. Node
 // is there, since the adapters run on it. Exit 2 blocks the call, and gives the
 // model the reason; so does any fault.
@@ -65,7 +78,8 @@ func prepareClaude(l *launch) error {
 	// Policy judges each command as if it began at the root.
 	l.env["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"], l.env["MCP_TOOL_TIMEOUT"] = "1", strconv.Itoa(toolSeconds*1000)
 	if l.Model != "" {
-		l.env["ANTHROPIC_MODEL"] = l.Model // else only the models that it lists can be chosen
+		// As a session option, a model that it does not list costs a trial call.
+		l.env["ANTHROPIC_MODEL"], l.session.Model = l.Model, ""
 	}
 	if l.Program.token != "" {
 		l.env[l.Program.login.tokenVariable] = standInKey
@@ -74,12 +88,12 @@ func prepareClaude(l *launch) error {
 	l.session.Mode = cmp.Or(l.Mode, "default")
 	options, err := json.Marshal(object{"options": object{
 		"settings": object{"permissions": object{"ask": []string{"*"}}, "hooks": l.hooks()},
-		// A project's settings can start programs unasked, so only its instructions are read.
+		// A project's settings can start programs unasked.
 		"settingSources": []string{}, "strictMcpConfig": true,
 		"disallowedTools": []string{"WebFetch", "WebSearch"},
 	}})
 	l.session.Meta = acp.Meta{"claudeCode": options}
-	l.session.Instructions = strings.TrimSpace(l.session.Instructions + "\n\nIf the project has a CLAUDE.md, read it first.")
+	l.pointTo("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
 	return err
 }
 
@@ -97,6 +111,10 @@ func prepareCodex(l *launch) error {
 		"features":  object{"enable_request_compression": false, "apps": false, "plugins": false},
 		// A login shell would reset PATH.
 		"allow_login_shell": false,
+		// A project's settings could start programs unasked, or turn the hook off.
+		"projects": object{l.session.Dir: object{"trust_level": "untrusted"}},
+		// Its questions about the account are turned away here, not at the proxy.
+		"chatgpt_base_url": l.modelURL + "/account",
 	}
 	if l.Model != "" {
 		config["model"] = l.Model
@@ -104,6 +122,7 @@ func prepareCodex(l *launch) error {
 	if url, ok := l.session.Servers[toolServer]; ok {
 		config["mcp_servers"], l.session.Servers = object{toolServer: object{"url": url, "tool_timeout_sec": toolSeconds, "required": true}}, nil
 	}
+	l.pointTo("AGENTS.md")
 	delete(l.env, "OPENAI_BASE_URL")
 	// Its own sandbox cannot start inside Docket's. Hooks that it does not trust are silently skipped.
 	l.env["INITIAL_AGENT_MODE"], l.env["CODEX_CONFIG"], l.env["NO_BROWSER"] = "agent-full-access", `{"bypass_hook_trust":true}`, "1"
@@ -119,12 +138,17 @@ func prepareOpencode(l *launch) error {
 		// Each of these starts programs unasked.
 		"formatter": false, "lsp": false, "snapshot": false, "autoupdate": false, "share": "disabled",
 	}
+	l.pointTo("AGENTS.md", "CLAUDE.md")
 	vendor := "openai"
+	name := l.Model
 	if api := l.Program.api; api != "" {
+		if api == "aistudio" {
+			name = cmp.Or(name, "gemini-flash-latest") // its own choice is a model for images
+		}
 		vendor = opencodeVendors[api]
 		version := map[string]string{"anthropic": "/v1", "aistudio": "/v1beta"}[api]
 		settings := object{"options": object{"baseURL": l.modelURL + version, "apiKey": standInKey}}
-		model, named := strings.CutPrefix(l.Model, vendor+"/")
+		model, named := strings.CutPrefix(name, vendor+"/")
 		if model != "" {
 			settings["models"] = object{model: object{}}
 		}
@@ -134,8 +158,8 @@ func prepareOpencode(l *launch) error {
 		}
 		config["provider"] = object{vendor: settings}
 	}
-	if config["enabled_providers"] = []string{vendor}; l.Model != "" {
-		l.session.Model = vendor + "/" + strings.TrimPrefix(l.Model, vendor+"/")
+	if config["enabled_providers"] = []string{vendor}; name != "" {
+		l.session.Model = vendor + "/" + strings.TrimPrefix(name, vendor+"/")
 		config["model"] = l.session.Model
 	}
 	text, err := json.Marshal(config)
@@ -154,9 +178,12 @@ func prepareGemini(l *launch) error {
 	if l.Program.login != nil {
 		method = "oauth-personal"
 	}
-	l.env["GEMINI_CLI_TRUST_WORKSPACE"], l.env["GEMINI_CLI_NO_RELAUNCH"], l.env["NO_BROWSER"] = "true", "true", "true"
-	// As the system's settings, these win over a project's.
-	l.env["GEMINI_CLI_SYSTEM_SETTINGS_PATH"] = l.home.Name() + "/.gemini/system.json"
+	// A project's settings could start programs unasked, but in a folder that it does not trust it uses no MCP server.
+	trusted := len(l.session.Servers) > 0
+	if !trusted {
+		l.pointTo("GEMINI.md")
+	}
+	l.env["GEMINI_CLI_TRUST_WORKSPACE"], l.env["GEMINI_CLI_NO_RELAUNCH"], l.env["NO_BROWSER"] = strconv.FormatBool(trusted), "true", "true"
 	if l.Model != "" {
 		l.argv, l.session.Model = append(l.argv, "--model", l.Model), ""
 	}
@@ -169,5 +196,6 @@ func prepareGemini(l *launch) error {
 	})
 	// It would run the commands that it thinks harmless unasked, unless the rule has a pattern.
 	const rule = "[[rule]]\ntoolName = 'run_shell_command'\nargsPattern = 'command'\ndecision = 'ask_user'\npriority = 999\n"
-	return errors.Join(err, place(l.home, ".gemini/system.json", settings), place(l.home, ".gemini/policies/docket.toml", []byte(rule)))
+	return errors.Join(err, place(l.home, ".gemini/settings.json", settings),
+		place(l.home, ".gemini/policies/docket.toml", []byte(rule)))
 }

@@ -33,8 +33,6 @@ type Host struct {
 	Env []string
 	// Network lists the hosts that it may reach beside its provider's own.
 	Network []string
-	// Session, if set, is an earlier session to reattach to.
-	Session string
 	Witness Witness
 }
 
@@ -131,10 +129,10 @@ func (p *Resolved) startProgram(ctx context.Context, rt Runtime, retries int) (_
 	}
 	acts := &actions{witness: host.Witness, before: func() error { return g.loan.keep() }, abort: g.end, asked: map[string]answered{}}
 	l := &launch{
-		Resolved: p, home: g.home, argv: slices.Clone(p.Program.Argv), env: map[string]string{}, retries: retries,
+		Resolved: p, home: g.home, tree: host.Spec.Tree, argv: slices.Clone(p.Program.Argv), env: map[string]string{}, retries: retries,
 		hookURL: "http://" + address + g.gateway.Mount(acts),
 		session: &acp.Config{
-			Name: p.Name, Dir: g.box.Dir(), Session: host.Session, Instructions: rt.Instructions, Model: p.Model, Mode: p.Mode, Effort: p.Effort,
+			Name: p.Name, Dir: g.box.Dir(), Instructions: rt.Instructions, Model: p.Model, Mode: p.Mode, Effort: p.Effort,
 			ModelOption: p.ModelConfigID, EffortOption: cmp.Or(p.EffortConfigID, p.Program.kind.effortOption),
 			StartTimeout: p.StartupTimeout, InitializeTimeout: p.InitializeTimeout,
 			Permit: acts.permit, Finished: acts.finished, ModelFault: g.modelFault,

@@ -118,10 +118,8 @@ func (p *program) prompt(ctx context.Context, text string) (any, *sdk.RequestErr
 		return nil, sdk.NewAuthRequired(nil)
 	case failed:
 		return nil, sdk.NewInternalError(failure.Message)
-	case err != nil:
-		return object{"stopReason": "cancelled"}, nil
 	}
-	return object{"stopReason": "end_turn"}, nil
+	return object{"stopReason": map[bool]string{true: "end_turn", false: "cancelled"}[err == nil]}, nil
 }
 
 func (*program) Tools(context.Context) ([]agent.Tool, error) {
