@@ -58,10 +58,13 @@ func converse(t *testing.T, client string) {
 		return agenttest.Reply{Calls: []agenttest.Call{{Tool: tool, Arguments: string(arguments)}}}
 	}
 	edit := shell("apply_patch <<'E'\n*** Begin Patch\n*** Add File: locked/new.txt\n+x\n*** End Patch\nE")
+	// The policy must hold for a command that runs in another folder.
+	away := agenttest.Reply{Calls: []agenttest.Call{{Tool: "exec_command", Arguments: fmt.Sprintf(`{"cmd":"rm %s/keep.txt","workdir":%q}`, repo, home)}}}
 	if client == "claude" {
+		away = shell("cd " + home + " && rm " + repo + "/keep.txt")
 		edit.Calls[0] = agenttest.Call{Tool: "Write", Arguments: fmt.Sprintf(`{"file_path":%q,"content":"x"}`, repo+"/locked/new.txt")}
 	}
-	script := []agenttest.Reply{shell("echo made > made.txt"), shell("cd . && rm keep.txt"), shell("touch asked.txt"), edit, {Text: "All finished."}}
+	script := []agenttest.Reply{shell("echo made > made.txt"), shell("cd . && rm keep.txt"), shell("touch asked.txt"), edit, away, {Text: "All finished."}}
 	model := agenttest.NewModelFunc(func(r agenttest.Request) (next agenttest.Reply) {
 		if !strings.Contains(r.Body, `"tools":[{`) || len(script) == 0 {
 			return agenttest.Reply{Text: "A title"}

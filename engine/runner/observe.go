@@ -11,6 +11,7 @@ import (
 	"example.com/docket/ledger"
 	"example.com/docket/ledger/chain"
 	"example.com/docket/missions"
+	"example.com/docket/policy/shell"
 	"example.com/docket/worktree"
 )
 
@@ -25,6 +26,8 @@ type Subject struct {
 	Dir string
 	// Secrets names the variables whose values are redacted.
 	Secrets []string
+	// Sensitive is for [Home.ObserveTree].
+	Sensitive []string
 	// Existing means that no run is opened for it. If it has none, the id is "".
 	Existing bool
 }
@@ -148,15 +151,16 @@ func (h *Home) observedOpening(ctx context.Context, subject Subject, plan *missi
 }
 
 // ObserveTree records the files of an observed run's repository, if it has one and
-// they have changed. With end, it then completes the run.
-func (h *Home) ObserveTree(ctx context.Context, run string, end bool) error {
+// they have changed. With end, it then completes the run. Edits to files that hold
+// secrets, by their names or by the patterns in sensitive, are left out.
+func (h *Home) ObserveTree(ctx context.Context, run string, end bool, sensitive ...string) error {
 	j, err := h.openJournal(run)
 	if err != nil {
 		return err
 	}
 	r := newSession(j, nil)
 	defer r.close()
-	seen, unseen := r.lookAtRepository(ctx)
+	seen, unseen := r.lookAtRepository(ctx, sensitive)
 	return errors.Join(unseen, r.commit(func(b *batch) (err error) {
 		if j.state.Status.Ended() {
 			return nil
@@ -173,7 +177,7 @@ func (h *Home) ObserveTree(ctx context.Context, run string, end bool) error {
 	}))
 }
 
-func (r *session) lookAtRepository(ctx context.Context) (*event.TreeObserved, error) {
+func (r *session) lookAtRepository(ctx context.Context, sensitive []string) (*event.TreeObserved, error) {
 	s := r.state
 	if s.Opened.Base == "" {
 		return nil, nil
@@ -195,6 +199,9 @@ func (r *session) lookAtRepository(ctx context.Context) (*event.TreeObserved, er
 		return nil, err
 	}
 	tree, err := r.store.Capture(ctx, source, s.Run, r.ownFiles())
+	if err == nil && tree != s.Tree {
+		tree, err = r.withoutSecretFiles(ctx, source, head, tree, sensitive)
+	}
 	if err != nil || tree == s.Tree {
 		return nil, err
 	}
@@ -203,6 +210,22 @@ func (r *session) lookAtRepository(ctx context.Context) (*event.TreeObserved, er
 		return nil, err
 	}
 	return &event.TreeObserved{Tree: tree, Changes: change.Changes, MoreChanges: change.MoreChanges}, nil
+}
+
+// withoutSecretFiles takes the tree again if files such as .env differ from head, and
+// leaves those as they are there. Nobody chose to record them, and a patch cannot be redacted.
+func (r *session) withoutSecretFiles(ctx context.Context, source *worktree.Source, head worktree.Commit, tree string, sensitive []string) (string, error) {
+	changes, err := r.store.Changes(ctx, head.Tree, tree)
+	var secret []string
+	for _, change := range changes {
+		if shell.IsSensitive(change.Path, sensitive) {
+			secret = append(secret, globEscaper.Replace(change.Path))
+		}
+	}
+	if err != nil || secret == nil {
+		return tree, err
+	}
+	return r.store.Capture(ctx, source, r.state.Run, append(r.ownFiles(), secret...))
 }
 
 // needRunner refuses what only makes sense for a run that Docket carries out.

@@ -23,10 +23,11 @@ func limits(src Source) (notes []string) {
 	note(!s.Status.Finished(), "How the run ends.")
 	observed := s.Opened.Kind == event.Observed
 	note(observed, "What really ran. Calls and results are what the agent's client reported, and it may have left some out.")
-	note(observed && s.Opened.Base != "", "Who made the change. It is how the files differed from the base when a turn ended, earlier edits included.")
-	note(s.Exposure.Unconfined, "What commands did outside the worktree. Some ran with no sandbox, and could have read the signing key.")
-	note(s.Exposure.Network, "What was sent or fetched. Some commands could use the network, and its traffic is not recorded.")
-	note(s.Exposure.Edited, "How part of the change was made. It is a person's own work, which the plan's write rules did not bound.")
+	note(observed, "What else its commands did. Docket confined none of them: they could use the network, and could have read the signing key.")
+	note(observed && s.Opened.Base != "", "Who made the change. It is how the files differed from the base when a turn ended, earlier edits included. Uncommitted files that hold secrets, and Docket's own, are left out.")
+	note(s.Exposure.Unconfined && !observed, "What commands did outside the worktree. Some ran with no sandbox, and could have read the signing key.")
+	note(s.Exposure.Network && !observed, "What was sent or fetched. Some commands could use the network, and its traffic is not recorded.")
+	note(s.Exposure.Edited && !observed, "How part of the change was made. It is a person's own work, which the plan's write rules did not bound.")
 	for _, p := range s.Programs {
 		name := clip(p.Agent)
 		note(true, "Everything that the program "+name+" did. Its tool calls are its own word; only the sandbox and the change are Docket's.")

@@ -26,6 +26,12 @@ func (e Effect) Path() string {
 	return strings.NewReplacer(`\\`, `\`, `\`, "").Replace(e.Target)
 }
 
+// IsSensitive reports whether a path from a workspace's root looks as if it held
+// secrets, or matches one of more.
+func IsSensitive(path string, more []string) bool {
+	return (&Facts{Root: ".", sensitive: more}).IsSensitive(Effect{Target: path})
+}
+
 // IsSensitive reports whether the effect touches a path that holds secrets.
 func (f *Facts) IsSensitive(e Effect) bool {
 	// A workspace that itself lies in such a folder does not make its every file secret.

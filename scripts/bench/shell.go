@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -36,10 +38,13 @@ func analysis() {
 func hooks(b *bench) {
 	b.newHome()
 	repo := b.smallRepository()
+	policy := filepath.Join(repo, "docket.toml")
+	check(os.WriteFile(policy, []byte("[[hook.rules]]\ndecision = 'deny'\ncommands = [['git', 'push', '**']]\n[[hook.rules]]\ndecision = 'ask'\nwrite = ['infra']\n"), 0o600))
+	b.run(repo, "docket", "trust")
 	hook := func(event string) func() time.Duration {
 		return func() time.Duration {
 			cmd := b.command(repo, "docket", "hook", "claude")
-			cmd.Stdin = strings.NewReader(event)
+			cmd.Stdin, cmd.Env = strings.NewReader(event), append(cmd.Env, "SERVICE_TOKEN=a-value-to-redact-everywhere")
 			start := time.Now()
 			if out := must(cmd.CombinedOutput()); strings.Contains(string(out), "docket hook:") {
 				check(fmt.Errorf("%s", out))
@@ -51,6 +56,6 @@ func hooks(b *bench) {
 	before := hook(call + `"PreToolUse"}`)
 	after := hook(call + `"PostToolUse","tool_response":{"stdout":"` + strings.Repeat(`ok example.com/pkg 0.01s\n`, 400) + `"}}`)
 	took := medians(301, b.timer(repo, "docket", "--version"), before, after)
-	compare("A hook before a call, with its event stored", took[1], "`docket --version`", took[0], 2)
+	compare("A hook before a call, with a policy and its event stored", took[1], "`docket --version`", took[0], 2)
 	compare("A hook after a call, with 10 kB of output stored", took[2], "`docket --version`", took[0], 2)
 }

@@ -125,17 +125,22 @@ func (c *call) handleHook(ctx context.Context, e *hookEvent) (err error) {
 	}
 	c.opened = nil
 	defer h.Ledger.CloseBeforeExit()
-	secrets := append(hook.SecretNames(os.Environ()), settings.Secrets...)
-	return e.Record(ctx, h, e.Subject(e.client, e.root, secrets), e.client, e.call, e.Decision)
+	return e.Record(ctx, h, e.Subject(e.client, e.root, settings, os.Environ()), e.client, e.call, e.Decision)
 }
 
 // hookSettings moves to the agent's project, which stays the same as the agent
 // changes folder, and reads the configuration there.
 func (c *call) hookSettings(ctx context.Context, e *hookEvent) (*config.Hook, error) {
 	here, _ := os.Getwd()
-	project := cmp.Or(e.Cwd, here)
-	if e.Cwd = project; e.client == hook.Claude {
-		project = cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), project)
+	e.Cwd = cmp.Or(e.Cwd, here)
+	project := cmp.Or(os.Getenv("CLAUDE_PROJECT_DIR"), e.Cwd)
+	if e.client == hook.Codex {
+		// Codex starts a hook in the project, and gives as cwd whatever folder the model
+		// chose. Where there is no Codex and no policy, the event is being tried by hand.
+		project = e.Cwd
+		if codexHome, _ := clientDir(hook.Codex, true); exists(codexHome) || exists(projectFile(config.FileName)) {
+			project = here
+		}
 	}
 	e.root = workspaceRoot(project)
 	// A file that --config names is relative to where the client started the hook.

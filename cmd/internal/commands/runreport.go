@@ -136,7 +136,9 @@ type next struct{ command, purpose string }
 
 func nextMoves(v *runner.View) []next {
 	move := func(command, purpose string) next { return next{"docket " + fmt.Sprintf(command, v.Run), purpose} }
-	if v.Kind == event.Observed {
+	if v.Kind == event.Observed && !v.State.Finished() {
+		return []next{move("report %s", "read it in full"), move("export %s --partial", "sign the evidence so far")}
+	} else if v.Kind == event.Observed {
 		return []next{move("report %s", "read it in full"), move("export %s", "sign the evidence")}
 	}
 	switch v.State {

@@ -94,16 +94,12 @@ func (in Input) Analyze(context shell.Context) (Call, error) {
 	}
 	var args struct {
 		Command  string `json:"command"`
-		Workdir  string `json:"workdir"`
 		File     string `json:"file_path"`
 		Notebook string `json:"notebook_path"`
 		Path     string `json:"path"`
 	}
 	if json.Unmarshal(in.Input, &args, lenient) != nil {
 		return Call{}, fmt.Errorf("the input of %s is not as its client documents it", in.Tool)
-	}
-	if args.Workdir != "" {
-		context.Cwd = absolute(context.Cwd, args.Workdir)
 	}
 	switch file := cmp.Or(args.File, args.Notebook, args.Path); {
 	case in.Tool == "apply_patch":

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/docket/cmd/internal/config"
 	"example.com/docket/engine/event"
 	"example.com/docket/engine/runner"
 	"example.com/docket/policy/shell"
@@ -18,8 +19,11 @@ func (in Input) Recorded() bool {
 }
 
 // Subject names the conversation that the event belongs to.
-func (in Input) Subject(client Client, root string, secrets []string) runner.Subject {
-	return runner.Subject{Key: string(client) + " " + in.Session, Name: string(client) + " in " + filepath.Base(root), Dir: root, Secrets: secrets}
+func (in Input) Subject(client Client, root string, settings *config.Hook, environ []string) runner.Subject {
+	return runner.Subject{
+		Key: string(client) + " " + in.Session, Name: string(client) + " in " + filepath.Base(root), Dir: root,
+		Secrets: append(secretNames(environ), settings.Secrets...), Sensitive: settings.Sensitive,
+	}
 }
 
 // Record adds the event to its conversation's run. The end of a turn takes the
@@ -52,7 +56,7 @@ func (in Input) Record(ctx context.Context, h *runner.Home, subject runner.Subje
 	if err != nil || run == "" || in.Event != TurnEnded && in.Event != SessionEnded {
 		return err
 	}
-	return h.ObserveTree(ctx, run, in.Event == SessionEnded)
+	return h.ObserveTree(ctx, run, in.Event == SessionEnded, subject.Sensitive...)
 }
 
 // text returns what the event has to keep.
@@ -85,9 +89,9 @@ func spelledOut(value jsontext.Value) (text []byte) {
 	}
 }
 
-// SecretNames picks the variables whose names and values look like credentials,
+// secretNames picks the variables whose names and values look like credentials,
 // since an agent's shell can print any of them.
-func SecretNames(environ []string) (names []string) {
+func secretNames(environ []string) (names []string) {
 	const shortest = 16
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
