@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -59,6 +60,9 @@ func files(t *testing.T, dir string) map[string]string {
 	return found
 }
 
+// disobeyed matches the failure of a command that the analyser takes to succeed.
+var disobeyed = regexp.MustCompile(`cd: d:|mkdir: cannot`)
+
 // Every file that bash changes must be predicted, or covered by an unknown.
 func TestAgainstBash(t *testing.T) {
 	if exec.Command("bash", "-c", "((BASH_VERSINFO >= 4)) && env -C . true").Run() != nil && os.Getenv("CI") != "true" {
@@ -83,7 +87,7 @@ func TestAgainstBash(t *testing.T) {
 		out, _ := bash.CombinedOutput()
 		after := files(t, dir)
 		facts := shell.Analyze(command, shell.Context{Cwd: dir, Env: map[string]string{"HOME": dir, "u": ""}})
-		if _ = os.RemoveAll(dir); len(facts.Unknowns) > 0 || strings.Contains(string(out), "cd: d:") {
+		if _ = os.RemoveAll(dir); len(facts.Unknowns) > 0 || disobeyed.Match(out) {
 			continue
 		}
 		proved++

@@ -38,14 +38,14 @@ func (a *analyzer) simple(x *syntax.CallExpr, redirects []*syntax.Redirect) (fai
 			a.bind(old)
 		}
 	}
-	if restore(); len(argv) == 0 || argv[0].is(obedient) {
+	if restore(); len(argv) == 0 || argv[0].is(obedient) || argv[0] == "rm" && c.has("-f --force") && c.has("-r -R --recursive") {
 		return nil
 	}
 	return a.snapshot()
 }
 
-// obedient are the commands that are not run to ask a question.
-const obedient = "cd pushd popd mkdir touch echo printf cp mv rm ln chmod set unset : true"
+// obedient are the commands that are taken to succeed, as is rm -rf.
+const obedient = "cd pushd popd mkdir echo printf set unset : true"
 
 func (a *analyzer) assign(x *syntax.Assign) {
 	name := x.Name.Value
@@ -197,9 +197,12 @@ func (c *call) redirect(redirects []*syntax.Redirect) (restore func()) {
 			c.in = in
 		}
 	}
+	if diverted {
+		c.out = flow{}
+	}
 	return func() {
 		for _, file := range files {
-			put(&c.changed, file, c.out.remote)
+			put(&c.changed, file, diverted && c.out.remote)
 		}
 		if c.in = outer.in; diverted {
 			c.out = outer.out

@@ -107,7 +107,7 @@ func (c *call) record(kind Kind, p Word, e Effect) Word {
 		e.Target, e.Pattern = target.show("", true), target.isPattern()
 	}
 	if e.Kind, e.Raw = kind, p.String(); kind != Read && !e.Folder && !target.hasHole() {
-		put(&c.changed, target, c.out.remote)
+		put(&c.changed, target, c.remote)
 	}
 	c.stage.Destructive = c.stage.Destructive || kind == Delete
 	c.add(e)
@@ -143,7 +143,7 @@ func (c *call) contact(address Word) {
 		c.touch(Read, rest)
 		return
 	}
-	c.out.remote = true
+	c.remote, c.out.remote = true, true
 	authority, _, _ := rest.cut("/")
 	host, port, _ := authority.cut(":")
 	if authority.starts("[::1]") {

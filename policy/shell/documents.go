@@ -148,6 +148,9 @@ func (f *Facts) Lines() (lines []string) {
 	for _, kind := range []Kind{Read, Write, Delete, Network} {
 		add(string(kind), f.Paths(kind))
 	}
+	if f.does(Process) {
+		lines = append(lines, "acts on other processes")
+	}
 	add("flags", f.Flags())
 	var scripts, unknowns []string
 	for _, s := range f.Scripts {

@@ -32,7 +32,7 @@ func fileTools() []program {
 		{names: "truncate", options: "-c|--no-create -o|--io-blocks -s|--size= -r|--reference=:r", operands: "w"},
 		{names: "fallocate", options: "-l|--length= -o|--offset= +cdinpvxz", operands: "w"},
 		{names: "tee,sponge", options: "-a|--append -i|--ignore-interrupts -p --output-error=?", then: func(c *call) {
-			c.out.remote = c.out.remote || c.in.remote
+			c.remote, c.out.remote = c.in.remote, c.out.remote || c.in.remote
 			c.touch(Write, c.operands...)
 			c.say(c.in.text)
 		}},

@@ -99,9 +99,10 @@ func (m *maker) read(file Word) bool {
 // logicalLine cuts at the first newline that no backslash continues.
 func logicalLine(text string) (line, rest string) {
 	for i := 0; i < len(text); i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == '\n' {
+		case '\n':
 			return text[:i], text[i+1:]
 		}
 	}

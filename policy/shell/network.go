@@ -28,7 +28,7 @@ func networkTools() []program {
 		{names: "ssh", options: sshOptions + " -V", style: ordered, then: func(c *call) {
 			if host := c.shift(); host != "" {
 				c.effect(Network, host)
-				c.out.remote = true
+				c.remote, c.out.remote = true, true
 				if c.effect(Process, joinWords(c.operands, " ")); host.is("localhost 127.0.0.1") || len(c.operands) > 0 && c.operands[0].starts("-") {
 					c.perform("code", "")
 				}
@@ -172,7 +172,7 @@ func transfer(c *call) {
 	for _, source := range sources {
 		if isRemote(source) {
 			c.effect(Network, source)
-			c.out.remote = true
+			c.remote, c.out.remote = true, true
 			_, source, _ = globbed(source).cut(":")
 		} else if c.touch(Read, source); c.has("--remove-source-files") {
 			c.touch(Delete, source)

@@ -97,6 +97,8 @@ type call struct {
 	// dashes is how many operands came before "--", or -1.
 	dashes       int
 	dry, printed bool
+	// remote means that what it writes may come from the network.
+	remote bool
 }
 
 type option struct {
@@ -207,6 +209,9 @@ func (c *call) apply(p *program) {
 	for _, o := range c.options {
 		if c.dry = c.dry || listed(o.deeds, ",", "dry"); o.deeds == "cd" {
 			c.dir = resolve(c.dir, o.value)
+			if _, inside := Within(c.facts.Root, string(c.dir)); !inside {
+				c.mayTouch(Read, ".")
+			}
 		}
 	}
 	for _, o := range c.options {

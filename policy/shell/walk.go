@@ -122,7 +122,15 @@ func (a *analyzer) binary(x *syntax.BinaryCmd) (failed *state) {
 	switch before := a.cwd; x.Op {
 	case syntax.AndStmt:
 		failed = a.statement(x.X)
+		between, trusted := a.snapshot(), failed == nil
 		a.when(onSuccess, func() { failed = a.merge(failed, a.statement(x.Y)) })
+		// Trust goes no further than the folder.
+		if trusted && (a.exited || a.cwd == between.cwd && a.vars != between.vars) {
+			if a.exited {
+				between.cwd = before
+			}
+			failed = a.merge(failed, between)
+		}
 	case syntax.OrStmt:
 		left := a.statement(x.X)
 		succeeded, trusted := a.snapshot(), left == nil
@@ -195,7 +203,9 @@ func (a *analyzer) forLoop(x *syntax.ForClause) {
 	body := func() { a.join(a.statements(x.Do)) }
 	switch loop := x.Loop.(type) {
 	case *syntax.CStyleLoop:
-		a.arithmetic(loop.Init)
+		if a.arithmetic(loop.Init); a.count(loop, body) {
+			return
+		}
 		a.repeat(func() {
 			a.arithmetic(loop.Cond)
 			a.when(onSuccess, body)
@@ -224,6 +234,43 @@ func (a *analyzer) forLoop(x *syntax.ForClause) {
 		}
 		a.leaveLoop()
 	}
+}
+
+// count unrolls for ((i = 0; i < 3; i++)), and reports whether that was the whole loop.
+func (a *analyzer) count(loop *syntax.CStyleLoop, body func()) bool {
+	const most = 256
+	first, _ := loop.Init.(*syntax.BinaryArithm)
+	test, _ := loop.Cond.(*syntax.BinaryArithm)
+	step, _ := loop.Post.(*syntax.UnaryArithm)
+	if first == nil || test == nil || step == nil || first.Op != syntax.Assgn || step.Op != syntax.Inc || test.Op != syntax.Lss && test.Op != syntax.Leq {
+		return false
+	}
+	text := func(expr syntax.ArithmExpr) string {
+		if word, ok := expr.(*syntax.Word); ok {
+			return word.Lit()
+		}
+		return ""
+	}
+	name := text(first.X)
+	from, badFrom := strconv.ParseUint(text(first.Y), 10, 16)
+	to, badTo := strconv.ParseUint(text(test.Y), 10, 16)
+	if test.Op == syntax.Leq {
+		to++
+	}
+	if badFrom != nil || badTo != nil || to < from || to-from > most || text(test.X) != name || text(step.X) != name || number(int(from)) != Word(text(first.Y)) {
+		return false
+	}
+	a.loops++
+	kept := true
+	for i := int(from); i < int(to) && kept; i++ {
+		a.set(name, number(i))
+		body()
+		kept = a.value(name) == number(i) && a.broke == nil
+	}
+	a.join(a.broke)
+	a.set(name, holeValue)
+	a.loops--
+	return kept
 }
 
 // repeat follows a body that runs any number of times, until another turn would

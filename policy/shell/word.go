@@ -207,10 +207,10 @@ func resolve(dir, p Word) Word {
 
 // Within returns target relative to root, which is "." for root itself.
 func Within(root, target string) (relative string, inside bool) {
-	switch {
-	case root == target:
+	switch root {
+	case target:
 		return ".", true
-	case root == ".":
+	case ".":
 		return target, !strings.HasPrefix(target, "/") && !strings.HasPrefix(target+"/", "../")
 	}
 	return strings.CutPrefix(target, strings.TrimSuffix(root, "/")+"/")
