@@ -22,7 +22,7 @@ import (
 
 // Limits on an agent's tools.
 const (
-	maxEditBytes   = 16 << 20
+	maxFileBytes   = 16 << 20
 	commandTimeout = 10 * time.Minute
 )
 
@@ -114,24 +114,37 @@ func (c *conversation) open(path string) (io.ReadCloser, error) {
 }
 
 func (c *conversation) planRead(a readArguments) (action, error) {
-	// Opened here too, so that a path that is not allowed is on record as a refusal.
+	// Tried now too, so that a path that is not allowed is on record as a refusal.
 	f, err := c.open(a.Path)
 	if err != nil {
 		return action{}, err
 	}
-	return action{do: func(context.Context) (agent.Result, error) {
-		f, err := c.open(a.Path)
-		if err != nil {
-			return agent.Result{Text: err.Error(), Failed: true}, nil
-		}
-		defer f.Close()
-		// Redacted whole, since a page may begin or end within a secret.
-		content, err := io.ReadAll(io.LimitReader(f, maxEditBytes))
-		if err != nil || bytes.IndexByte(content, 0) >= 0 {
-			return agent.Result{Text: a.Path + " cannot be read as text", Failed: true}, nil //nolint:nilerr // the agent may try another file
-		}
-		return agent.Result{Text: page(c.redactor.String(string(content)), max(a.Offset, 1), a.Limit)}, nil
-	}}, f.Close()
+	return action{do: func(context.Context) (agent.Result, error) { return c.read(a), nil }}, f.Close()
+}
+
+func (c *conversation) read(a readArguments) agent.Result {
+	content, err := c.content(a.Path)
+	if err == nil && bytes.IndexByte(content, 0) >= 0 {
+		err = errors.New(a.Path + " is not text")
+	}
+	if err != nil {
+		return agent.Result{Text: err.Error(), Failed: true}
+	}
+	// Redacted whole, since a page may begin or end within a secret.
+	return agent.Result{Text: page(c.redactor.String(string(content)), max(a.Offset, 1), a.Limit)}
+}
+
+func (c *conversation) content(path string) ([]byte, error) {
+	f, err := c.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	content, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	if len(content) > maxFileBytes {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB; %s can still look into it", path, maxFileBytes>>20, missions.ToolSearch)
+	}
+	return content, err
 }
 
 // page returns lines from first on, and says where to go on if more follow.
@@ -176,14 +189,9 @@ func (c *conversation) planWrite(path string, content []byte) (action, error) {
 }
 
 func (c *conversation) planEdit(a editArguments) (action, error) {
-	f, err := c.open(a.Path)
+	content, err := c.content(a.Path)
 	if err != nil {
 		return action{}, err
-	}
-	defer f.Close()
-	content, err := io.ReadAll(io.LimitReader(f, maxEditBytes+1))
-	if err != nil || len(content) > maxEditBytes {
-		return action{}, fmt.Errorf("%s is too large to edit, or cannot be read", a.Path)
 	}
 	// Models write bare newlines, whatever the file has.
 	if bytes.Contains(content, []byte("\r\n")) && !strings.Contains(a.Old+a.New, "\r") && bytes.Count(content, []byte("\n")) == bytes.Count(content, []byte("\r\n")) {
