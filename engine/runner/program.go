@@ -18,6 +18,7 @@ import (
 	"example.com/docket/missions"
 	"example.com/docket/policy"
 	"example.com/docket/policy/sandbox"
+	"example.com/docket/policy/shell"
 	"example.com/docket/worktree"
 )
 
@@ -109,13 +110,18 @@ func (w *witness) Done(a provider.Action, allowed bool, r agent.Result) error {
 // noteCall records a call with its verdict or, if it has happened unasked, with none.
 func (w *witness) noteCall(a provider.Action, asked bool) (refusal string, err error) {
 	rules, dir := &w.plan.Policy, w.x.box.Dir()
-	call := &event.CallObserved{Attempt: w.x.attempt.Attempt, Call: w.label(a.ID), Tool: w.label(a.Tool), Command: strings.ToValidUTF8(w.redactor.String(a.Command), "\uFFFD")}
+	command := w.redactor.String(a.Command)
+	call := &event.CallObserved{
+		Attempt: w.x.attempt.Attempt, Call: w.label(a.ID), Tool: w.label(a.Tool),
+		// What is cut is still too long for policy to allow.
+		Command: strings.ToValidUTF8(command[:min(len(command), 2*shell.MaxCommandBytes)], "\uFFFD"),
+	}
 	if call.Command != "" {
 		facts, _ := rules.AllowShell(call.Command, dir)
 		call.Facts, call.Scripts = event.FactsOf(facts), hashScripts(w.workspace.Path(), rules.ShellPins(facts))
 	}
 	effects, objection := []event.Effect{{Shell: call.Command, Dir: dir, Scripts: call.Scripts}}, w.withheld(a)
-	if call.Command != a.Command {
+	if command != a.Command {
 		objection = errors.New("the command holds a secret, or something shaped like a token, which evidence cannot store")
 	}
 	for _, path := range a.Writes {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	stdjson "encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -83,4 +85,37 @@ func (c *capability) spend(request []byte) (refusal string) {
 		c.spent[digest] = true
 		return ""
 	}
+}
+
+func (g *program) offerTools(ctx context.Context, l *launch, rt Runtime, address string, grant *Grant) error {
+	var toolbox agent.Toolbox
+	if rt.Tools != nil {
+		toolbox = rt.Tools(l.Resolved)
+	}
+	if toolbox == nil {
+		return nil
+	}
+	tools, err := toolbox.Tools(ctx)
+	if err != nil || len(tools) == 0 {
+		return err
+	}
+	prefix := g.gateway.Mount(serveTools(tools, func(c agent.Call) (agent.Result, error) {
+		g.mu.Lock()
+		turn := g.turn
+		g.mu.Unlock()
+		if turn == nil || turn.Err() != nil {
+			return agent.Result{}, errors.New("the capability has expired")
+		}
+		result, err := agent.Result{}, g.loan.keep()
+		if err == nil {
+			result, err = toolbox.Call(turn, c)
+		}
+		if err != nil {
+			g.end(err)
+		}
+		return result, err
+	}))
+	l.session.Servers = map[string]string{toolServer: "http://" + address + prefix + "/mcp"}
+	grant.Capability = fmt.Sprintf("%x", sha256.Sum256([]byte(prefix[1:])))
+	return nil
 }

@@ -1,22 +1,17 @@
 package provider
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"example.com/docket/engine/agent"
 	"example.com/docket/engine/agent/acp"
@@ -64,13 +59,6 @@ type Grant struct {
 	// Capability is the SHA-256 of the secret by which it reaches Docket's tools, if it has any.
 	Capability string
 }
-
-const (
-	// programRetries is more than a hosted model's, since a program that fails starts afresh.
-	programRetries = 8
-	// longestWait is the longest Retry-After that a program is left to sit out.
-	longestWait = time.Minute
-)
 
 // A program is an agent in a sandbox, and the gateway that is its way out.
 type program struct {
@@ -227,168 +215,6 @@ func (g *program) launcher(argv, env []string) acp.Launcher {
 			return fmt.Errorf("it exited with %d", exit.Code)
 		}
 	}
-}
-
-// routeModel opens the way to the model, on which the real key is added.
-func (g *program) routeModel(life context.Context, l *launch, rt Runtime, address string) error {
-	if l.Program.api == "" {
-		return nil
-	}
-	base, err := url.Parse(l.BaseURL)
-	if err != nil {
-		return err
-	}
-	next := rt.Record
-	rt.Record = func(p *Resolved) gateway.Recorder {
-		if next == nil {
-			return g.watch(nil)
-		}
-		return g.watch(next(p))
-	}
-	upstream := gateway.Upstream{URL: base, Transport: refusals{l.transport(life, rt), g.end}}
-	switch token := l.Program.token; {
-	case token != "":
-		upstream.Authorize = func(h http.Header) { h.Set("Authorization", "Bearer "+token) }
-	case l.Program.login == nil:
-		upstream.Authorize = func(h http.Header) { hostedTypes[l.Program.api].api.Authorize(h, l.APIKey) }
-	}
-	l.modelURL = "http://" + address + g.gateway.Route(upstream)
-	return nil
-}
-
-// watch notes how each model call of the main conversation ends. Those without
-// tools are side jobs, such as finding a title, whose failure harms nothing.
-func (g *program) watch(record gateway.Recorder) gateway.Recorder {
-	return func(call gateway.Call) (*gateway.Answer, func(gateway.Answer) error, error) {
-		var play *gateway.Answer
-		var done func(gateway.Answer) error
-		err := g.loan.keep()
-		if err == nil && record != nil {
-			play, done, err = record(call)
-		}
-		main := call.Method == http.MethodPost && bytes.Contains(call.Body, []byte(`"tools":[{`)) && !strings.Contains(strings.ToLower(call.Path), "tokens")
-		if main {
-			g.setFault(nil)
-		}
-		return play, func(a gateway.Answer) error {
-			if err := g.noteAnswer(a, main); err != nil {
-				defer g.end(err)
-			}
-			if done == nil {
-				return nil
-			}
-			return done(a)
-		}, err
-	}
-}
-
-// noteAnswer returns the failure once no more tries are due. Some programs would
-// never give up.
-func (g *program) noteAnswer(a gateway.Answer, main bool) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.usage = g.usage.Plus(a.Usage); !main {
-		return nil
-	}
-	failure := faultOf(a)
-	if failure == nil {
-		g.fault, g.failures = nil, 0
-		return nil
-	}
-	allowed := g.retries
-	// A program may put these right, by a shorter request or a renewed login.
-	if failure.Class == agent.BadRequest || failure.Class == agent.Unauthenticated && g.loan != nil {
-		allowed = programRetries
-	} else if failure.Class != agent.RateLimited && failure.Class != agent.Unavailable || failure.RetryAfter > longestWait {
-		allowed = 0
-	}
-	if g.fault, g.failures = failure, g.failures+1; g.failures > allowed {
-		return failure
-	}
-	return nil
-}
-
-func faultOf(a gateway.Answer) *agent.Error {
-	switch {
-	case a.Status >= http.StatusBadRequest:
-		return agent.Classify(a.Status, http.Header{"Retry-After": {a.RetryAfter}}, a.Body)
-	case a.Fault != "":
-		return agent.Failure(agent.Unavailable, "the model's reply was lost: %s", a.Fault)
-	}
-	return nil
-}
-
-// refusals ends the turn when a call is refused for good, as over a budget.
-type refusals struct {
-	next http.RoundTripper
-	end  func(error)
-}
-
-func (r refusals) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := r.next.RoundTrip(req)
-	if refusal, ok := errors.AsType[gateway.Refusal](err); ok {
-		r.end(refusal)
-	}
-	return resp, err
-}
-
-func (g *program) offerTools(ctx context.Context, l *launch, rt Runtime, address string, grant *Grant) error {
-	var toolbox agent.Toolbox
-	if rt.Tools != nil {
-		toolbox = rt.Tools(l.Resolved)
-	}
-	if toolbox == nil {
-		return nil
-	}
-	tools, err := toolbox.Tools(ctx)
-	if err != nil || len(tools) == 0 {
-		return err
-	}
-	prefix := g.gateway.Mount(serveTools(tools, func(c agent.Call) (agent.Result, error) {
-		g.mu.Lock()
-		turn := g.turn
-		g.mu.Unlock()
-		if turn == nil || turn.Err() != nil {
-			return agent.Result{}, errors.New("the capability has expired")
-		}
-		result, err := agent.Result{}, g.loan.keep()
-		if err == nil {
-			result, err = toolbox.Call(turn, c)
-		}
-		if err != nil {
-			g.end(err)
-		}
-		return result, err
-	}))
-	l.session.Servers = map[string]string{toolServer: "http://" + address + prefix + "/mcp"}
-	grant.Capability = fmt.Sprintf("%x", sha256.Sum256([]byte(prefix[1:])))
-	return nil
-}
-
-// keepLogin saves a renewed token soon enough that a crash is unlikely to lose it.
-func (g *program) keepLogin(life context.Context) {
-	for g.loan != nil {
-		select {
-		case <-life.Done():
-			return
-		case <-time.After(200 * time.Millisecond):
-			if err := g.loan.keep(); err != nil {
-				g.end(err)
-			}
-		}
-	}
-}
-
-func (g *program) setFault(err error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.fault = err
-}
-
-func (g *program) modelFault() error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.fault
 }
 
 // end stops the turn in progress, with err as its result.

@@ -3,6 +3,7 @@ package provider
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -75,13 +77,17 @@ func (r *resolver) findLogin(key string, p *Resolved, ownURL bool) {
 		content, err = l.share(content)
 	}
 	if err != nil {
+		why := err.Error()
+		if errors.Is(err, os.ErrNotExist) {
+			why = "there is no " + g.Login
+		}
 		// A replay goes on without one.
 		g.Login, g.login = "", nil
 		hint := fmt.Sprintf("log in with `%s`", l.how)
 		for _, api := range g.kind.apis {
 			hint += ", or set " + hostedTypes[api].keyVariable
 		}
-		r.fault(key+".api_key", hint, "there is no key, and no login: %v", err)
+		r.fault(key+".api_key", hint, "there is no key, and no login: %s", why)
 		return
 	}
 	maps.Copy(r.secrets, tokensIn(p.Name, content))
@@ -233,4 +239,18 @@ func (l *loan) save(before, renewed []byte) error {
 // place writes a file in a program's home folder.
 func place(home *os.Root, name string, content []byte) error {
 	return errors.Join(home.MkdirAll(filepath.Dir(name), 0o700), home.WriteFile(name, content, 0o600))
+}
+
+// keepLogin saves a renewed token soon enough that a crash is unlikely to lose it.
+func (g *program) keepLogin(life context.Context) {
+	for g.loan != nil {
+		select {
+		case <-life.Done():
+			return
+		case <-time.After(200 * time.Millisecond):
+			if err := g.loan.keep(); err != nil {
+				g.end(err)
+			}
+		}
+	}
 }

@@ -2,6 +2,7 @@ package provider_test
 
 import (
 	"errors"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,17 +20,22 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+func needProgram(t *testing.T, command string) {
+	t.Helper()
+	_, missing := exec.LookPath(command)
+	_, noSandbox := sandbox.Choose("")
+	if err := errors.Join(missing, noSandbox); err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+}
+
 // The real programs run in the sandbox, from which only the scripted model can be reached.
 func TestRealProgramsKeepTheContract(t *testing.T) {
 	for name, command := range map[string]string{"claude": "claude-agent-acp", "codex": "codex-acp", "opencode": "opencode", "gemini": "gemini"} {
 		t.Run(name, func(t *testing.T) {
-			_, err := exec.LookPath(command)
-			if _, noSandbox := sandbox.Choose(""); err != nil || noSandbox != nil {
-				if err = errors.Join(err, noSandbox); os.Getenv("CI") == "true" {
-					t.Fatal(err)
-				}
-				t.Skip(err)
-			}
+			needProgram(t, command)
 			agenttest.Contract(t, func(t *testing.T, url string) agent.Agent {
 				c := provider.Catalog{Getenv: environment("ANTHROPIC_API_KEY", "dummy", "OPENAI_API_KEY", "dummy", "GEMINI_API_KEY", "dummy",
 					"ANTHROPIC_BASE_URL", url, "OPENAI_BASE_URL", url, "GOOGLE_GEMINI_BASE_URL", url)}
@@ -44,6 +50,36 @@ func TestRealProgramsKeepTheContract(t *testing.T) {
 				return a
 			})
 		})
+	}
+}
+
+// A detour takes every request to the scripted model, whatever its address.
+type detour struct{ *agenttest.Model }
+
+func (d detour) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.URL.Scheme, r.URL.Host = "http", d.Listener.Addr().String()
+	return d.Client().Transport.RoundTrip(r)
+}
+
+func TestClaudesLongLivedTokenIsAddedByTheGateway(t *testing.T) {
+	needProgram(t, "claude-agent-acp")
+	m := agenttest.NewModel(agenttest.Reply{Text: "Hello."})
+	defer m.Close()
+	p, err := (&provider.Catalog{Getenv: environment("CLAUDE_CODE_OAUTH_TOKEN", "the-long-token")}).Resolve("claude", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	a, err := p.Start(t.Context(), provider.Runtime{Host: provider.Isolated, Transport: detour{m}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer a.Close()
+	if _, err := a.Turn(t.Context(), agent.Turn{Prompt: "go"}); err != nil {
+		t.Fatal(err)
+	}
+	if got := m.Requests()[0].Header; got.Get("Authorization") != "Bearer the-long-token" || !strings.Contains(got.Get("Anthropic-Beta"), "oauth") {
+		t.Errorf("the model got %v", got)
 	}
 }
 
