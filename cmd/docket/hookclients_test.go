@@ -117,7 +117,7 @@ rules = [
 		t.Errorf("the files are:\n%s", files)
 	}
 	requests := model.Requests()
-	for _, told := range []string{"Nothing is deleted here.", "Docket's analysis"} {
+	for _, told := range []string{"Nothing is deleted here", "Docket's analysis"} {
 		if !strings.Contains(requests[len(requests)-1].Body, told) {
 			t.Errorf("the model was not told %q", told)
 		}
