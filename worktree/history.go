@@ -90,7 +90,7 @@ func explainRead(err error) error {
 		return &InputError{Problem: err.Error(), Next: "run Docket inside a git repository that you own, or name one with --repo"}
 	case mentions(err, "promisor", "lazy fetching"):
 		return &InputError{Problem: "this partial clone lacks an object that is needed, and nothing is fetched here",
-			Next: "run `git -c remote.origin.partialCloneFilter= fetch --refetch origin HEAD '" + EvidenceRefspec + "'`"}
+			Next: "run `git -c remote.origin.partialCloneFilter= fetch --refetch --no-auto-gc origin HEAD '" + EvidenceRefspec + "'`"}
 	}
 	return err
 }
