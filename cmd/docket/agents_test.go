@@ -156,6 +156,7 @@ func TestEachAgentFailureHasItsClass(t *testing.T) {
 		"hung command": {`step_timeout = "2s"`, []reply{uses("run_command", `{"command":"sleep 600"}`)}, `"class":"timeout"`},
 		"tokens":       {"max_tokens = 200", []reply{look, look}, "max_tokens (200)"},
 		"last tokens":  {"max_tokens = 100", []reply{finished}, "max_tokens (100)"},
+		"cut off":      {"max_tokens = 100", []reply{{}}, "max_tokens (100)"},
 		"calls":        {"max_tool_calls = 1", []reply{look, look}, "max_tool_calls (1)"},
 		"turns":        {"max_tool_turns = 1", []reply{look, look}, "max_tool_turns (1)"},
 	} {
@@ -248,8 +249,13 @@ func TestChatAndModels(t *testing.T) {
 	s.expect(2, "docket", "models", "list", "--profile", "missing")
 	s.contains(s.expect(0, "docket", "agents", "list"), "planner", "core-developer", "code-reviewer", "release-verifier")
 	s.expect(0, "docket", "agents", "validate")
+	s.write("mission.toml", "version = 1\nname = \"m\"\nsteps = [{ agent = \"anthropic\", model = \"m\", prompt = \"Go.\" }]")
+	s.contains(s.expect(0, "docket", "check"), "warning: providers.anthropic.api_key")
+	s.write("mission.toml", "version = 1\nname = \"m\"\nsteps = [{ agent = \"a\", prompt = \"Go.\" }]")
+	s.contains(s.expect(2, "docket", "check"), `no provider "a"`)
 	s.configure("[providers.a]\ntype = \"opnai\"\n[providers.b]\ntype = \"pool\"")
 	s.contains(s.expect(2, "docket", "agents", "validate"), "providers.a.type", "providers.b.members")
+	s.contains(s.expect(1, "docket", "doctor"), "providers.b.members")
 }
 
 func TestRelaysProviderToolsExample(t *testing.T) {

@@ -248,6 +248,11 @@ func (c *conversation) runtime(instructions string, depth int) provider.Runtime 
 		MaxOutput: func() int64 {
 			c.mu.Lock()
 			defer c.mu.Unlock()
+			// An API refuses a limit above its model's own, so only a tight one is sent.
+			const tight = 8192
+			if c.allowance > tight {
+				return 0
+			}
 			return c.allowance
 		},
 	}
@@ -281,6 +286,8 @@ func (r *session) concludeAgent(x *execution, outcome *event.AttemptFinished) er
 		outcome.Failure = end.failure
 	case errors.Is(x.err, gateway.ErrUnverified):
 		outcome.Failure = r.state.Fault(task, event.IntegrationFailure, "see what Watchdog has on record for this run", "failed: %v", x.err)
+	case failed && failure.Class == agent.InvalidReply && tokensLeft(r.state) == 1: // it was cut off at the budget
+		outcome.Failure = r.state.UsedUp(task, "max_tokens", r.state.Plan.Budgets.MaxTokens)
 	case failed:
 		kind := failureClasses[failure.Class]
 		if x.attempt.How != event.Mediated {

@@ -3,11 +3,15 @@ package commands
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"example.com/docket/engine/agent/provider"
 	"example.com/docket/engine/event"
+	"example.com/docket/engine/runner"
 	"example.com/docket/missions"
 	"example.com/docket/worktree"
 	"github.com/urfave/cli/v3"
@@ -82,4 +86,24 @@ func scaffoldedPlan(ctx context.Context, dir string) (*missions.Plan, error) {
 func scaffold(ctx context.Context, source *worktree.Source) (content []byte, kind string) {
 	ignored := func(path string) bool { return source.CheckCarry(ctx, []string{path}) == nil }
 	return missions.Scaffold(os.DirFS(source.Root), filepath.Base(source.Root), ignored)
+}
+
+// agentWarnings checks a plan's providers. What only this machine lacks, a key or
+// a program, does not make the mission wrong.
+func (c *call) agentWarnings(ctx context.Context, plan *missions.Plan) (warnings []string, err error) {
+	if len(plan.AgentNames()) == 0 {
+		return nil, nil
+	}
+	catalog, err := c.catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	faults, _ := errors.AsType[provider.Faults](runner.CheckAgents(plan, catalog, nil))
+	for _, f := range faults {
+		if !strings.HasSuffix(f.Key, ".api_key") && !strings.HasSuffix(f.Key, ".cmd") {
+			return nil, faults
+		}
+		warnings = append(warnings, fmt.Sprintf("%s: %s; %s", f.Key, f.Message, f.Hint))
+	}
+	return warnings, nil
 }

@@ -16,7 +16,7 @@ func checkCommand() command {
 	return command{
 		name: "check", args: "[MISSION]", summary: "Check a mission, and show what it would do and what it asks for",
 		example: "docket check\ndocket run --approve-plan \"$(docket check --json | jq -r .data.digest)\"",
-		run: func(_ context.Context, c *call) (outcome.Report, error) {
+		run: func(ctx context.Context, c *call) (outcome.Report, error) {
 			plan, _, err := loadMission(c.arg(0))
 			if err == nil {
 				err = runner.NeedCleanPlan(plan)
@@ -24,7 +24,13 @@ func checkCommand() command {
 			if err != nil {
 				return nil, err
 			}
-			return newPlanReport(plan), nil
+			warnings, err := c.agentWarnings(ctx, plan)
+			if err != nil {
+				return nil, err
+			}
+			report := newPlanReport(plan)
+			report.Warnings = append(report.Warnings, warnings...)
+			return report, nil
 		},
 	}
 }

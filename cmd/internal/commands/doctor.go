@@ -69,6 +69,9 @@ func doctor(ctx context.Context, c *call) (outcome.Report, error) {
 		r.add("git", healthy, "", "%s", version)
 	}
 	r.examineSandbox()
+	if catalog, err := c.catalog(ctx); !r.failed("config", err) && !r.failed("config", catalog.Validate()) {
+		r.add("config", healthy, "", "%s", text.Count(len(catalog.Providers), "provider"))
+	}
 	if s, err := settings(); !r.failed("home", err) {
 		r.examineHome(s.Dir)
 		r.examineKeys(s.Dir)
