@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/docket/engine/event"
+	"example.com/docket/missions"
 )
 
 // mayHaveReachedOutside reports whether trying again could repeat an effect.
@@ -21,6 +22,19 @@ func (s *State) mayHaveReachedOutside(a Attempt) bool {
 		return len(a.exposed) > 0
 	}
 	return s.porous(a) || len(a.exposed) > 0
+}
+
+// WouldRepeat names a step of plan that this run began in the same way, that may
+// have reached the outside, and that neither succeeded nor was settled; or returns "".
+func (s *State) WouldRepeat(plan *missions.Plan) string {
+	for _, a := range slices.Concat(s.Unsettled, s.Open) {
+		if a.Phase == event.Step && s.mayHaveReachedOutside(a) && slices.ContainsFunc(plan.Steps, func(step missions.Step) bool {
+			return step.Name == a.Step && !step.Repeatable && slices.Equal(step.Run, s.Step(a.Task).Run)
+		}) {
+			return a.Step
+		}
+	}
+	return ""
 }
 
 // porous reports whether a command of the attempt could have an effect outside.

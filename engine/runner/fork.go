@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"os"
 	"reflect"
 	"slices"
 
@@ -22,8 +23,8 @@ type Lineage struct {
 	Mission string
 	// Onto moves a completed run's change to another base.
 	Onto string
-	// Repo is where the repository is now, if it has moved.
-	Repo string
+	// Retry allows a step that may have reached the outside to run again.
+	Retry bool
 }
 
 // inheritance is what a draft takes from its parent.
@@ -53,12 +54,13 @@ func (h *Home) DraftFrom(ctx context.Context, l Lineage) (*Draft, error) {
 		link:   event.Parent{Run: parent.Run, Events: parent.Head.Seq, Head: parent.Head.Hash, Authors: parent.Authors, Models: parent.Models, Exposure: parent.Exposure},
 		origin: event.Fork, base: worktree.Commit{ID: parent.Opened.Base, Tree: parent.Opened.BaseTree}, tree: parent.Tree,
 	}
-	req := Request{Plan: l.Plan, Mission: l.Mission, Repo: l.Repo, Base: from.base.ID}
+	req := Request{Plan: l.Plan, Mission: l.Mission, Repo: parent.Opened.Repository.Path, Base: from.base.ID}
 	if req.Plan == nil {
 		req.Plan = parent.Plan
 	}
-	if req.Repo == "" {
-		req.Repo = parent.Opened.Repository.Path
+	if step := parent.WouldRepeat(req.Plan); step != "" && !l.Retry && l.Onto == "" {
+		return nil, problem(Blocked, "run_unsettled", "find out what it did; then add `--settle retry`, or fork with a mission that leaves it out",
+			"step %q of run %s may have had effects outside the sandbox, and the fork would run it again", step, parent.Run)
 	}
 	if l.Onto != "" {
 		if parent.Status != engine.Completed {
@@ -69,6 +71,10 @@ func (h *Home) DraftFrom(ctx context.Context, l Lineage) (*Draft, error) {
 	}
 	plan := *req.Plan
 	plan.Workspace, req.Plan = missions.Worktree, &plan
+	if _, err := os.Stat(req.Repo); err != nil {
+		return nil, badInput("repository_gone", fmt.Sprintf("put it back, or take the change with `docket diff %s`", parent.Run),
+			"the repository of run %s is no longer at %s", parent.Run, req.Repo)
+	}
 	d, err := NewDraft(ctx, h.Settings, req)
 	if err != nil {
 		return nil, err

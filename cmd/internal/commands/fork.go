@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"example.com/docket/cmd/internal/outcome"
+	"example.com/docket/engine/event"
 	"example.com/docket/engine/runner"
 )
 
@@ -14,10 +15,11 @@ func forkCommand() command {
 		example: "docket fork last mission.toml --approve\ndocket fork last --at format --approve",
 		flags: sittingFlags(
 			textFlag("at", "start from the tree recorded when `STEP` ended"),
+			choiceFlag("settle", "`HOW` to treat a step that may have reached the outside", event.Retry),
 			switchFlag("dry-run", "show what would be done, and do nothing"),
 		),
 		run: func(ctx context.Context, c *call) (_ outcome.Report, err error) {
-			from := runner.Lineage{At: c.String("at")}
+			from := runner.Lineage{At: c.String("at"), Retry: c.IsSet("settle")}
 			if c.NArg() > 1 {
 				if from.Plan, from.Mission, err = loadMission(c.arg(1)); err != nil {
 					return nil, err

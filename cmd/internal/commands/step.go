@@ -111,7 +111,7 @@ func (c *call) missionWork(draft *runner.Draft) (*event.WorkRequested, error) {
 	switch unit, scoped := c.String("work-unit"), hasScopedSteps(draft.Plan); {
 	case c.Bool(agentFlag):
 		return nil, usageError("leave it out", "--agent-command is for a methodology, and mission %q names none", draft.Plan.Name)
-	case c.IsSet("settle"):
+	case c.IsSet("settle") && c.Name != "fork":
 		return nil, usageError("use `docket resume --settle`", "a new run has nothing to settle")
 	case scoped && unit == "":
 		return nil, usageError("add --work-unit ID", "mission %q has scoped steps", draft.Plan.Name)
