@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -83,6 +84,39 @@ func (w *Workspace) keepSparseRules(ctx context.Context, entries []entry) error 
 		return err
 	}
 	return w.git("rules").do(ctx, join("", paths, "\x00"), "update-index", "--skip-worktree", "-z", "--stdin")
+}
+
+// Uncovered returns the added files that the ignore rules of the tree last hid.
+// In place they may be the user's private ones, which no step made.
+func (w *Workspace) Uncovered(ctx context.Context, last string, changes []Change) ([]string, error) {
+	if !w.config.InPlace || !slices.ContainsFunc(changes, func(c Change) bool { return path.Base(c.Path) == ".gitignore" }) {
+		return nil, nil
+	}
+	entries, err := w.store.list(ctx, last)
+	if err != nil {
+		return nil, err
+	}
+	rules := map[string]string{}
+	for _, e := range entries {
+		if path.Base(e.path) == ".gitignore" && e.isBlob() {
+			if rules[e.path], err = w.store.git.output(ctx, "", "cat-file", "blob", e.id); err != nil {
+				return nil, err
+			}
+		}
+	}
+	var added []string
+	for _, c := range changes {
+		if c.Op == Add {
+			added = append(added, c.Path)
+		}
+	}
+	g := w.git("no-index").withEnv("GIT_WORK_TREE=" + w.own("last-rules"))
+	g.dir = w.own("last-rules")
+	if err := errors.Join(removeAll(g.dir), os.Mkdir(g.dir, 0o700), writeFiles(g.dir, rules)); err != nil {
+		return nil, err
+	}
+	ignored, err := g.ignored(ctx, added)
+	return slices.DeleteFunc(added, func(name string) bool { return !ignored[name] }), err
 }
 
 // original is where the user's own version of e is kept.

@@ -2,11 +2,13 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"example.com/docket/engine"
@@ -67,6 +69,11 @@ func (r *session) conclude(ctx context.Context, x *execution) (result, error) {
 				}
 			}
 		}
+		// In place, what was undone may include a file that the person saved meanwhile.
+		if f := outcome.Failure; f != nil && outcome.Tree != "" && a.Phase != event.Check && b.state.Plan.Workspace == missions.InPlace {
+			f.Hint = strings.TrimPrefix(fmt.Sprintf("%s\n`docket diff %s --event %d | git apply` puts back what was undone",
+				f.Hint, b.state.Run, b.state.Head.Seq+1), "\n")
+		}
 		return b.record(runnerActor, outcome)
 	}, nil
 }
@@ -77,10 +84,11 @@ func (r *session) settleFiles(ctx context.Context, a engine.Attempt, outcome *ev
 	s, ws := r.state, r.workspace(r.state.Stage)
 	tree, changes := s.Tree, []worktree.Change(nil)
 	var unrecordable *worktree.InputError
+	saved := true // as a tree, from which the files can be rolled back
 	if s.Tree != "" && r.mayHaveWritten(a) && (outcome.StoppedBy != event.ByCrash || ws.Intact()) {
 		var err error
 		if tree, changes, err = ws.Snapshot(ctx, s.Tree); errors.As(err, &unrecordable) {
-			tree = s.Tree
+			saved, tree = tree != "", cmp.Or(tree, s.Tree)
 		} else if err != nil {
 			return fmt.Errorf("record the tree after %s %q: %w", a.Phase, a.Step, err)
 		}
@@ -91,7 +99,7 @@ func (r *session) settleFiles(ctx context.Context, a engine.Attempt, outcome *ev
 	}
 	if outcome.StoppedBy == "" && outcome.Failure == nil {
 		var err error
-		if outcome.Failure, err = r.judge(ctx, a, outcome, unrecordable); err != nil {
+		if outcome.Failure, err = r.judge(ctx, a, outcome, changes, unrecordable); err != nil {
 			return err
 		}
 	}
@@ -105,12 +113,15 @@ func (r *session) settleFiles(ctx context.Context, a engine.Attempt, outcome *ev
 		return nil
 	}
 	outcome.Changes, outcome.MoreChanges = listed(changes, maxListed)
-	if unrecordable != nil {
+	if !saved {
+		if f := outcome.Failure; f != nil && s.Plan.Workspace == missions.InPlace && s.Stage == event.ForSteps {
+			f.Message += "; its changes to your files were not undone"
+		}
 		r.closeBoxes()
 		_, err := ws.Prepare(ctx, s.Tree)
 		return err
 	}
-	if tree == s.Tree {
+	if tree == s.Tree && unrecordable == nil {
 		return nil
 	}
 	// Undone before the outcome is committed: a crash between the two leaves an
@@ -145,7 +156,7 @@ func (r *session) reach(a engine.Attempt, outcome *event.AttemptFinished) func(p
 	return nil
 }
 
-func (r *session) judge(ctx context.Context, a engine.Attempt, outcome *event.AttemptFinished, unrecordable *worktree.InputError) (*event.Failure, error) {
+func (r *session) judge(ctx context.Context, a engine.Attempt, outcome *event.AttemptFinished, changes []worktree.Change, unrecordable *worktree.InputError) (*event.Failure, error) {
 	s := r.state
 	if f := s.Judge(a, outcome); f != nil {
 		return f, nil
@@ -155,6 +166,14 @@ func (r *session) judge(ctx context.Context, a engine.Attempt, outcome *event.At
 	}
 	if outcome.Tree == "" || a.Phase != event.Step {
 		return nil, nil
+	}
+	uncovered, err := r.workspace(s.Stage).Uncovered(ctx, s.Tree, changes)
+	if err != nil {
+		return nil, err
+	}
+	if len(uncovered) > 0 {
+		return s.Fault(a.Task, event.PolicyViolation, `edit .gitignore yourself, or use workspace = "worktree"`,
+			"made a change that was undone: it would put ignored files of yours into the patch: %s", SomeOf(uncovered)), nil
 	}
 	found, err := r.findSecret(ctx, s.Plan, s.Tree, outcome.Tree)
 	if found == "" {

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"example.com/docket/cmd/internal/outcome"
+	"example.com/docket/cmd/internal/text"
+	"example.com/docket/missions"
 	"github.com/urfave/cli/v3"
 )
 
@@ -21,8 +23,21 @@ func cancelCommand() command {
 			if err != nil {
 				return nil, err
 			}
-			return brief(h, s), nil
+			return cancelReport{brief(h, s), s.Plan.Workspace == missions.InPlace && len(s.Open) > 0}, nil
 		},
+	}
+}
+
+type cancelReport struct {
+	briefReport
+	// HalfDone says that a dead runner's attempt was left in the person's files.
+	HalfDone bool `json:"half_done,omitzero"`
+}
+
+func (r cancelReport) Print(p *text.Printer) {
+	if r.briefReport.Print(p); r.HalfDone {
+		p.Line("Its runner had died during an attempt, and what that changed in your files was not undone.")
+		p.Line("`docket diff %s` shows how they differed from the base before it.", r.Run)
 	}
 }
 
