@@ -15,13 +15,14 @@ import (
 // shorter chain that still verifies. So each chain's head is also kept in a
 // file, written after every commit and therefore never ahead of the truth.
 
-const headsDir = "heads"
+// HeadsDir is the folder, beside the database, that holds a head for each chain.
+const HeadsDir = "heads"
 
 // headFormat has a fixed width, so that one small write replaces a head whole.
 const headFormat = "%010d %s\n"
 
 func (c *Chain) keepHead(head chain.Head, sync bool) error {
-	dir := filepath.Join(c.dir, headsDir)
+	dir := filepath.Join(c.dir, HeadsDir)
 	if c.headFile == nil {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
@@ -42,7 +43,7 @@ func (c *Chain) keepHead(head chain.Head, sync bool) error {
 // there is none. Read it before the events: they must then reach it.
 func (l *Ledger) KeptHead(run string) (chain.Head, error) {
 	var head chain.Head
-	path := filepath.Join(l.dir, headsDir, run)
+	path := filepath.Join(l.dir, HeadsDir, run)
 	text, err := os.ReadFile(path)
 	// A power loss can leave a new file empty or zeroed.
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.Trim(text, "\x00")) == 0 {
@@ -61,13 +62,13 @@ func (l *Ledger) KeptHead(run string) (chain.Head, error) {
 // Lost reports whether dir has kept heads, but no database.
 func Lost(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, fileName))
-	heads, _ := os.ReadDir(filepath.Join(dir, headsDir))
+	heads, _ := os.ReadDir(filepath.Join(dir, HeadsDir))
 	return errors.Is(err, fs.ErrNotExist) && len(heads) > 0
 }
 
 // KeptRuns lists the runs that have a kept head.
 func (l *Ledger) KeptRuns() ([]string, error) {
-	entries, err := os.ReadDir(filepath.Join(l.dir, headsDir))
+	entries, err := os.ReadDir(filepath.Join(l.dir, HeadsDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fault("list kept heads", err)
 	}

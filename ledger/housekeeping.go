@@ -32,7 +32,7 @@ func (l *Ledger) WasPruned(run string) (pruned bool, err error) {
 
 // DropKeptHead forgets the head of a chain that was pruned.
 func (l *Ledger) DropKeptHead(run string) error {
-	if err := os.Remove(filepath.Join(l.dir, headsDir, run)); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(filepath.Join(l.dir, HeadsDir, run)); !errors.Is(err, fs.ErrNotExist) {
 		return fault("drop the kept head", err)
 	}
 	return nil

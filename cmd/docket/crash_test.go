@@ -180,6 +180,7 @@ steps = [{ name = "slow", repeatable = true, run = ["sh", "-c", "echo once >> lo
 	s.eventually("the write", func() bool { return read("log") != "" })
 	_, _ = runner.Process.Kill(), runner.Wait()
 	s.write("mine", "hours of work")
+	s.expect(3, "docket", "cleanup", "last", "--confirm")
 	s.expect(3, "docket", "resume", "last")
 	if s.data(0, "resume", "last", "--edits", "adopt"); read("mine") != "hours of work" || read("log") != "once\n" {
 		t.Errorf("mine is %q and log is %q", read("mine"), read("log"))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"example.com/docket/ledger"
 	"example.com/docket/worktree"
 )
 
@@ -31,6 +32,9 @@ func (h *Home) Backup(ctx context.Context, dir string) error {
 		return err
 	}
 	defer worktree.RemoveAll(draft) //nolint:errcheck // it is gone if all went well
+	if err := h.copyLostHeads(draft); err != nil {
+		return fmt.Errorf("back up to %s: %w", dir, err)
+	}
 	// The ledger goes first: a tree is stored before an event names it.
 	if err := errors.Join(h.Ledger.CopyTo(draft), h.copyStores(ctx, draft), h.copyFolder("keys", draft), h.copyFolder("saved", draft)); err != nil {
 		return fmt.Errorf("back up to %s: %w", dir, err)
@@ -44,6 +48,15 @@ func (h *Home) Backup(ctx context.Context, dir string) error {
 		return err
 	}
 	return errors.Join(parent.Sync(), parent.Close())
+}
+
+// copyLostHeads keeps a ledger that has lost events from looking whole in its copy.
+func (h *Home) copyLostHeads(to string) error {
+	lost, err := h.LostTails()
+	for _, run := range lost {
+		err = errors.Join(err, makeDirs(filepath.Join(to, ledger.HeadsDir)), h.copyFolder(filepath.Join(ledger.HeadsDir, run), to))
+	}
+	return err
 }
 
 func (h *Home) copyStores(ctx context.Context, to string) error {

@@ -30,9 +30,16 @@ func (r *session) cleanup(ctx context.Context) (saved string, err error) {
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
+	// Without this folder, the attempt's changes could not be told from the person's.
+	if s.Plan.Workspace == missions.InPlace && len(s.Open) > 0 && !s.Status.Ended() {
+		return "", problem(Blocked, "run_interrupted", fmt.Sprintf("first `docket resume %s`, or cancel it", s.Run),
+			"run %s was interrupted in place, and %s %q has yet to be rolled back", s.Run, s.Open[0].Phase, s.Open[0].Step)
+	}
 	removed := &event.WorktreeRemoved{Run: s.Run}
 	if s.Plan.Workspace != missions.InPlace {
-		if err := r.findFiles(ctx); err != nil {
+		if err := r.findFiles(ctx); errors.Is(err, ErrTreesLost) {
+			return "", fmt.Errorf("edits in %s cannot be told from the run's work, so look through it and remove it yourself: %w", dir, err)
+		} else if err != nil {
 			return "", err
 		}
 		tree, _, err := r.findEdits(ctx)

@@ -8,6 +8,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -87,8 +88,17 @@ func (h *Home) Close() error { return h.Ledger.Close() }
 
 // Store opens the git directory that holds a run's trees.
 func (h *Home) Store(ctx context.Context, s *engine.State) (*worktree.Store, error) {
-	return worktree.OpenStore(ctx, h.storeDir(s.Opened.Repository.ID), nil)
+	dir := h.storeDir(s.Opened.Repository.ID)
+	store, err := worktree.OpenStore(ctx, dir, nil)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: %s is missing", ErrTreesLost, dir)
+	}
+	return store, err
 }
+
+// ErrTreesLost reports that the git directory with a run's trees was removed.
+var ErrTreesLost = problem(Unable, "trees_lost", "restore that folder from a backup, or use a bundle that was exported before",
+	"the run's recorded trees are gone")
 
 func (h *Home) storeDir(repository string) string {
 	return filepath.Join(h.Dir, "repositories", repository)

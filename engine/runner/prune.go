@@ -94,8 +94,11 @@ func (h *Home) Prune(ctx context.Context, keep Retention) (*Pruning, error) {
 		return nil, err
 	}
 	done, stores := &Pruning{Held: plan.Held}, map[string]*worktree.Store{}
+	var stuck error // such a run must not keep every other for ever
 	for _, v := range plan.Runs {
-		if err := errors.Join(ctx.Err(), h.pruneRun(ctx, v, done, stores)); err != nil {
+		if err := errors.Join(ctx.Err(), h.pruneRun(ctx, v, done, stores)); errors.Is(err, ErrTreesLost) {
+			stuck = fmt.Errorf("prune run %s: %w", v.Run, err)
+		} else if err != nil {
 			return done, fmt.Errorf("prune run %s: %w", v.Run, err)
 		}
 	}
@@ -105,7 +108,7 @@ func (h *Home) Prune(ctx context.Context, keep Retention) (*Pruning, error) {
 	for _, store := range stores {
 		err = errors.Join(err, store.Collect(ctx))
 	}
-	return done, err
+	return done, errors.Join(err, stuck)
 }
 
 // pruneRun passes over a run that is live, damaged, or no longer as it was listed.

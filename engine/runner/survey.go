@@ -3,6 +3,7 @@ package runner
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -59,6 +60,12 @@ func (h *Home) Leftovers() (paths []string, err error) {
 		}
 	}
 	return paths, nil
+}
+
+// HasStore reports whether the git directory for a run's trees is there, if it has any.
+func (h *Home) HasStore(v View) bool {
+	_, err := os.Stat(h.storeDir(v.Repository.ID))
+	return err == nil || v.Tree == ""
 }
 
 // LostTails lists the runs whose kept head the database no longer holds.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"example.com/docket/cmd/internal/outcome"
@@ -90,7 +91,7 @@ func doctor(ctx context.Context, c *call) (outcome.Report, error) {
 		}
 	}
 	if len(faults) > 0 {
-		return r, &outcome.Error{Exit: outcome.No, Code: "doctor_fault", Message: "doctor found a fault in: " + strings.Join(faults, ", ")}
+		return r, &outcome.Error{Exit: outcome.No, Code: "doctor_fault", Message: "doctor found a fault in: " + strings.Join(slices.Compact(faults), ", ")}
 	}
 	return r, nil
 }
@@ -157,11 +158,17 @@ func (r *doctorReport) examineLedger(ctx context.Context, h *runner.Home) bool {
 			return false
 		}
 	}
-	runs := 0
+	runs, treeless := 0, []string(nil)
 	for v, err := range h.Runs(runner.Filter{}) {
 		if runs++; !r.failed("ledger", err) && v.State == engine.Interrupted {
 			r.add("runs", noted, "`docket resume "+v.Run+"`, or cancel it", "run %s of %s was interrupted", v.Run, v.Name)
 		}
+		if err == nil && !h.HasStore(v) {
+			treeless = append(treeless, v.Run)
+		}
+	}
+	if len(treeless) > 0 {
+		r.add("trees", faulty, "restore DOCKET_HOME/repositories from a backup", "the recorded trees of %s are gone", runner.SomeOf(treeless))
 	}
 	r.add("ledger", healthy, "", "the database is sound and holds %s", text.Count(runs, "run"))
 	return true

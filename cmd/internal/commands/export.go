@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
 	"example.com/docket/cmd/internal/evidence"
+	"example.com/docket/cmd/internal/host"
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/cmd/internal/text"
 	"example.com/docket/cmd/internal/verifier"
@@ -173,6 +175,9 @@ func writeOutput(path, name string, write func(io.Writer) error) (string, error)
 	if err != nil {
 		target = path
 	}
+	if replacesState(target) {
+		return "", usageError("name a file outside DOCKET_HOME", "%s is one of Docket's own files", path)
+	}
 	draft, err := keys.NewDraft(target, 0o666)
 	if err != nil {
 		return "", usageError("name a file in a folder that exists and that you can write to", "%v", err)
@@ -182,4 +187,19 @@ func writeOutput(path, name string, write func(io.Writer) error) (string, error)
 		return "", err
 	}
 	return path, draft.Commit()
+}
+
+// replacesState reports whether path is the ledger or a key, which nothing could make again.
+func replacesState(path string) bool {
+	dir, _ := host.Home()
+	for _, pattern := range []string{"ledger.db*", "keys/*"} {
+		names, _ := fs.Glob(os.DirFS(dir), pattern)
+		for _, name := range names {
+			own, _ := os.Stat(filepath.Join(dir, name))
+			if named, _ := os.Stat(path); os.SameFile(own, named) {
+				return true
+			}
+		}
+	}
+	return false
 }
