@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"example.com/docket/engine/event"
@@ -49,7 +50,11 @@ func (r *session) findEdits(ctx context.Context) (tree string, changes []worktre
 			return "", nil, err
 		}
 	}
-	return ws.Snapshot(ctx, s.Tree)
+	tree, changes, err = ws.Snapshot(ctx, s.Tree)
+	if mistake, ok := errors.AsType[*worktree.InputError](err); ok {
+		mistake.Next = "no step did this: take those edits out of " + ws.Path() + ", then try again"
+	}
+	return tree, changes, err
 }
 
 // reviewEdits makes sure that nothing a person did is lost, or taken for a step's.

@@ -48,6 +48,11 @@ func (h *Home) Hold(run, reason string, release bool) error {
 	if release {
 		return h.Note(&event.HoldReleased{Run: run})
 	}
+	// The installation's chain does not know this run's secrets. A damaged run can be held too.
+	if j, err := h.openJournal(run); err == nil {
+		reason = j.redactor.String(reason)
+		j.close()
+	}
 	return h.Note(&event.HoldPlaced{Run: run, Reason: reason})
 }
 
@@ -96,7 +101,8 @@ func (h *Home) Prune(ctx context.Context, keep Retention) (*Pruning, error) {
 	done, stores := &Pruning{Held: plan.Held}, map[string]*worktree.Store{}
 	var stuck error // such a run must not keep every other for ever
 	for _, v := range plan.Runs {
-		if err := errors.Join(ctx.Err(), h.pruneRun(ctx, v, done, stores)); errors.Is(err, ErrTreesLost) {
+		err := errors.Join(ctx.Err(), h.pruneRun(ctx, v, done, stores))
+		if unsavable := new(*worktree.InputError); errors.Is(err, ErrTreesLost) || errors.As(err, unsavable) {
 			stuck = fmt.Errorf("prune run %s: %w", v.Run, err)
 		} else if err != nil {
 			return done, fmt.Errorf("prune run %s: %w", v.Run, err)
