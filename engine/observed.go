@@ -12,7 +12,7 @@ import (
 // scheduled, checked or rolled back.
 func (s *State) observe(e event.Event) error {
 	switch p := e.Data.(type) {
-	case *event.PromptObserved, *event.ResultObserved:
+	case *event.PromptObserved, *event.ResultObserved, *event.TerminalOpened, *event.TerminalObserved, *event.TerminalClosed:
 	case *event.CallObserved:
 		if v := p.Verdict; v != "" && v != event.Allow && v != event.Ask && v != event.Deny {
 			return fmt.Errorf("unknown verdict %q", v)

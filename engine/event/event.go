@@ -52,6 +52,7 @@ var factories = func() map[string]func() Payload {
 		factory[EffectStarted], factory[EffectFinished],
 		factory[ProgramLaunched], factory[ProgramAttached], factory[ConnectionRequested],
 		factory[PromptObserved], factory[CallObserved], factory[ResultObserved], factory[TreeObserved],
+		factory[TerminalOpened], factory[TerminalObserved], factory[TerminalClosed],
 		factory[ArtifactsScanned], factory[ArtifactDelivered], factory[ArtifactRefused],
 		factory[WorkRequested], factory[WorkInherited], factory[RunRested], factory[StepClaimed], factory[StepAdvanced],
 		factory[SettlementRequested], factory[AttemptSettled],
@@ -129,6 +130,8 @@ func Blobs(p Payload) []Blob {
 		return transcripts(p.Input)
 	case *EffectFinished:
 		return transcripts(p.Output)
+	case *TerminalObserved:
+		return transcripts(p.Input, p.Output, p.Screen)
 	case *PromptObserved:
 		return transcripts(p.Text)
 	case *CallObserved:

@@ -30,6 +30,8 @@ type Subject struct {
 	Sensitive []string
 	// Existing means that no run is opened for it. If it has none, the id is "".
 	Existing bool
+	// NoTree means that its files are not watched, so the run has no base.
+	NoTree bool
 }
 
 // maxObservedBytes is how much of one prompt, input or result is kept.
@@ -140,6 +142,9 @@ func (h *Home) observedOpening(ctx context.Context, subject Subject, plan *missi
 	opened := &event.RunOpened{
 		Format: event.Format, Kind: event.Observed, Docket: h.Version, Job: h.Job,
 		Repository: event.Repository{Path: subject.Dir}, Sandbox: event.Sandbox{Name: event.NoSandbox}, Plan: event.Pin(plan),
+	}
+	if subject.NoTree {
+		return opened
 	}
 	if source, err := worktree.Find(ctx, subject.Dir); err == nil {
 		if head, err := source.Resolve(ctx, "HEAD"); err == nil {

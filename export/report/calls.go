@@ -37,12 +37,22 @@ type Call struct {
 // Prompt is the Tool of a [Call] that holds a person's words.
 const Prompt = "prompt"
 
+// Terminal is the Tool of a program on a terminal, and Typed that of input to it.
+// The Output of each is the screen that it left.
+const (
+	Terminal = "terminal"
+	Typed    = "typed"
+	masked   = "(masked: it was not echoed)"
+)
+
 // A Conversation is the fold of what agents were told and what they called,
 // whether Docket carried it out or only observed it.
 type Conversation struct {
 	Calls []*Call
 	// open holds the calls that await a result, by id.
 	open map[string]*Call
+	// turn is the call that a terminal's next screen answers.
+	turn *Call
 }
 
 // Add folds one event.
@@ -67,6 +77,24 @@ func (c *Conversation) Add(e event.Event) {
 	switch p := e.Data.(type) {
 	case *event.PromptObserved:
 		begin("", Call{Tool: Prompt, Said: p.Text})
+	case *event.TerminalOpened:
+		begin(Terminal, Call{Tool: Terminal, Action: policy.Quote(p.Command)})
+		c.turn = c.open[Terminal]
+	case *event.TerminalObserved:
+		if p.Masked && (c.turn == nil || c.turn.Action != masked || c.turn.Output != nil) {
+			begin("", Call{Tool: Typed, Action: masked})
+			c.turn = c.open[""]
+		} else if p.Input != nil {
+			begin("", Call{Tool: Typed, Said: p.Input})
+			c.turn = c.open[""]
+		}
+		if p.Screen != nil && c.turn != nil {
+			c.turn.Output = p.Screen
+		}
+	case *event.TerminalClosed:
+		if call := c.open[Terminal]; call != nil {
+			end(Terminal, p.ExitCode != 0 && !p.Stopped, call.Output)
+		}
 	case *event.CallObserved:
 		begin(p.Tool+" "+p.Call, Call{Tool: p.Tool, Action: p.Command, Facts: p.Facts, Verdict: p.Verdict, Reason: p.Reason, Said: p.Input})
 	case *event.ResultObserved:

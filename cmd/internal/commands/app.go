@@ -28,7 +28,7 @@ type app struct {
 
 	report   outcome.Report
 	answered bool
-	// exit is the code of a command that has printed its own answer.
+	// exit is the code of a command that has printed its own answer, or that exits as its child did.
 	exit   outcome.Exit
 	opened *runner.Home
 }

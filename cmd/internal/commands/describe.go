@@ -18,6 +18,12 @@ func describeEvent(e event.Event) string {
 			return fmt.Sprintf("%s opened %q in %s", e.Actor, p.Plan.Name, p.Repository.Path)
 		}
 		return fmt.Sprintf("%s opened %q on %s, sandbox %s", e.Actor, p.Plan.Name, text.Short(p.Base), p.Sandbox.Name)
+	case *event.TerminalOpened:
+		return policy.Quote(p.Command) + ", unconfined"
+	case *event.TerminalObserved:
+		return "at " + text.Duration(p.AtMS)
+	case *event.TerminalClosed:
+		return fmt.Sprint("exit code ", p.ExitCode)
 	case *event.RunResumed:
 		return fmt.Sprintf("by %s, sandbox %s", e.Actor, p.Sandbox.Name)
 	case *event.RunFailed:

@@ -3,6 +3,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -69,6 +70,7 @@ func groups() []group {
 			analyzeCommand(),
 			hookCommand(),
 		}},
+		{"Terminals", []command{termCommand()}},
 		{"Prove", []command{
 			exportCommand(),
 			verifyCommand(),
@@ -84,6 +86,9 @@ func groups() []group {
 func Main(args []string) int {
 	if isHookCall(args) {
 		return hookMain(args)
+	}
+	if len(args) == 2 && args[1] == superviseArg {
+		return supervise()
 	}
 	return runLine(args)
 }
@@ -103,12 +108,12 @@ func runLine(args []string) int {
 	if len(flags) < len(args) && slices.Contains(flags, "--"+agentFlag) {
 		args, a.agent = flags, args[len(flags)+1:]
 	}
-	a.json = a.stream || slices.Contains(flags, "--json")
+	a.json = a.stream || slices.Contains(flags, "--json") || pipedTerm(flags)
 	defer a.close()
 
 	err := a.root().Run(ctx, args)
 	if err == nil && !a.answered {
 		return int(a.exit)
 	}
-	return int(outcome.Finish(os.Stdout, os.Stderr, a.json, a.report, classify(ctx, err)))
+	return int(cmp.Or(outcome.Finish(os.Stdout, os.Stderr, a.json, a.report, classify(ctx, err)), a.exit))
 }

@@ -22,7 +22,7 @@ func (in Input) Recorded() bool {
 func (in Input) Subject(client Client, root string, settings *config.Hook, environ []string) runner.Subject {
 	return runner.Subject{
 		Key: string(client) + " " + in.Session, Name: string(client) + " in " + filepath.Base(root), Dir: root,
-		Secrets: append(secretNames(environ), settings.Secrets...), Sensitive: settings.Sensitive,
+		Secrets: append(SecretNames(environ), settings.Secrets...), Sensitive: settings.Sensitive,
 	}
 }
 
@@ -89,9 +89,9 @@ func spelledOut(value jsontext.Value) (text []byte) {
 	}
 }
 
-// secretNames picks the variables whose names and values look like credentials,
+// SecretNames picks the variables whose names and values look like credentials,
 // since an agent's shell can print any of them.
-func secretNames(environ []string) (names []string) {
+func SecretNames(environ []string) (names []string) {
 	const shortest = 16
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")

@@ -1,0 +1,69 @@
+package commands
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+
+	"example.com/docket/cmd/internal/outcome"
+	"example.com/docket/engine/event"
+	"example.com/docket/engine/runner"
+	"example.com/docket/policy"
+)
+
+func termCastCommand() command {
+	return command{
+		name: "cast", args: "RUN", summary: "Print a terminal's run as an asciicast, version 2",
+		example: "docket term cast last > session.cast", run: printCast,
+	}
+}
+
+type castHeader struct {
+	Version   int    `json:"version"`
+	Width     int    `json:"width"`
+	Height    int    `json:"height"`
+	Timestamp int64  `json:"timestamp"`
+	Command   string `json:"command"`
+}
+
+func printCast(_ context.Context, c *call) (outcome.Report, error) {
+	var header *castHeader
+	var stretches []*event.TerminalObserved
+	h, s, err := c.loadRun(func(e event.Event) {
+		switch p := e.Data.(type) {
+		case *event.TerminalOpened:
+			header = &castHeader{2, p.Cols, p.Rows, e.Time.Unix(), policy.Quote(p.Command)}
+		case *event.TerminalObserved:
+			stretches = append(stretches, p)
+		}
+	})
+	if err != nil {
+		return nil, err
+	} else if header == nil {
+		return nil, usageError("`docket term list --json` gives each terminal's run", "run %s is not a terminal's", s.Run)
+	}
+	out := bufio.NewWriter(os.Stdout) // which keeps its first error for Flush
+	_ = outcome.WriteJSON(out, header)
+	for _, p := range stretches {
+		frame := func(code, data string) { _ = outcome.WriteJSON(out, []any{float64(p.AtMS) / 1000, code, data}) }
+		if p.Rows > 0 {
+			frame("r", fmt.Sprintf("%dx%d", p.Cols, p.Rows))
+		}
+		if p.Masked {
+			frame("m", "masked input")
+		}
+		for i, stream := range []*event.Stream{p.Input, p.Output} {
+			data, err := h.ReadStream(stream)
+			if err != nil {
+				return nil, err
+			} else if stream != nil {
+				frame("io"[i:i+1], runner.MarkCut(data, stream))
+			}
+		}
+	}
+	if err := out.Flush(); err != nil {
+		return nil, err
+	}
+	return nil, errStreamed
+}
