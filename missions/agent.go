@@ -44,8 +44,8 @@ func (l *loader) agentStep(at key, t *agentTable, step *Step) {
 		l.add(at.With("role"), "`docket agents list` shows the roles", "unknown role %s", document.Show(t.Role))
 	}
 	for i, tool := range t.Tools {
-		if !slices.Contains(DefaultTools, tool) {
-			l.add(at.With("tools", i), "choose among "+strings.Join(DefaultTools, ", "), "unknown tool %s", document.Show(tool))
+		if !slices.Contains(DefaultTools, tool) && tool != ToolTerminal {
+			l.add(at.With("tools", i), "choose among "+strings.Join(DefaultTools, ", ")+", "+ToolTerminal, "unknown tool %s", document.Show(tool))
 		}
 	}
 }

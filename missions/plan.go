@@ -74,6 +74,8 @@ type Step struct {
 	Write    *FileWrite `json:"write,omitzero"`
 	Approval *Approval  `json:"approval,omitzero"`
 	Agent    *Agent     `json:"agent,omitzero"`
+	// Terminal, if set, runs the command on a terminal.
+	Terminal *Terminal `json:"terminal,omitzero"`
 	// Contract, if set, also decides when the step fires and whether it succeeded.
 	Contract *Contract `json:"contract,omitzero"`
 	// ReadOnly makes the worktree read-only for the command.

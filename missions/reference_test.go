@@ -106,7 +106,7 @@ func (root *schemaNode) keys(keys map[string]bool, prefix string, n *schemaNode)
 }
 
 func TestSchemasHaveTheLoadersKeys(t *testing.T) {
-	stepsOnly := regexp.MustCompile(`^(setup|checks)\.(after|write|approval|approvers|expires|read_only|scoped|req|accepts|produces|may_produce|trigger|agent|prompt|model|role|tools|delegates|may_ask)`)
+	stepsOnly := regexp.MustCompile(`^(setup|checks)\.(after|terminal|write|approval|approvers|expires|read_only|scoped|req|accepts|produces|may_produce|trigger|agent|prompt|model|role|tools|delegates|may_ask)`)
 	for name, file := range map[string]reflect.Type{"mission": reflect.TypeFor[missionFile](), "relay-mission": reflect.TypeFor[relayFile]()} {
 		var root schemaNode
 		if err := json.Unmarshal(readSchema(t, name), &root); err != nil {

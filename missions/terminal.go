@@ -7,6 +7,14 @@ import (
 	"example.com/docket/missions/document"
 )
 
+// A Terminal says what to do at a command's terminal.
+type Terminal struct {
+	Script []Action `json:"script,omitempty"`
+}
+
+// ToolTerminal gives an agent the tools that drive a terminal. A step has them only if it lists it.
+const ToolTerminal = "terminal"
+
 // An Action is one line of a terminal script. Exactly one of its first five fields is set.
 type Action struct {
 	// WaitFor is a pattern to await in the output since the last input.

@@ -77,7 +77,7 @@ type stepTable struct {
 	contractTable
 	agentTable
 
-	Terminal document.Unsupported `key:"terminal" hint:"use run, write and approval steps"`
+	Terminal []Action `key:"terminal" hint:"list what to await and type, as in terminal = [{ wait_for = \"Name:\" }, { send = \"Ada\" }]"`
 }
 
 func (t *stepTable) hasContract() bool {
@@ -295,6 +295,10 @@ func (l *loader) step(at key, t *stepTable, p *policy.Policy) Step {
 		if t.Approval != nil {
 			step.Approval = l.approval(at, t)
 		}
+		if t.Terminal != nil {
+			checkScript(l.doc, at.With("terminal"), t.Terminal)
+			step.Terminal = &Terminal{Script: append([]Action(nil), t.Terminal...)}
+		}
 		if t.hasContract() {
 			step.Contract = t.compile(t.Trigger)
 		}
@@ -343,6 +347,7 @@ func (l *loader) checkKeysApply(at key, t *stepTable) {
 		{"requires, produces or trigger", t.hasContract() && !isStep, "[[steps]] with run"},
 		{"agent", t.isAgent() && !isStep, "[[steps]]"},
 		{"model, role, tools, delegates or may_ask", t.hasOptions() && !t.isAgent(), "a step with agent and prompt"},
+		{"terminal", t.Terminal != nil && (!isStep || t.Run == nil), "[[steps]] with run"},
 		{"approvers", t.Approvers != nil && t.Approval == nil, "a step with approval"},
 		{"expires", t.Expires != 0 && t.Approval == nil, "a step with approval"},
 		{"timeout", t.Timeout != 0 && !command, "a step with run; an approval takes expires"},

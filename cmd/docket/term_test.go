@@ -36,24 +36,17 @@ func termShell(t *testing.T) (*site, termData) {
 	return s, started
 }
 
-func (s *site) holds(text, want string) {
-	s.Helper()
-	if !strings.Contains(text, want) {
-		s.Fatalf("no %q in %q", want, text)
-	}
-}
-
 func TestNamedTerminal(t *testing.T) {
 	s, started := termShell(t)
-	s.holds(s.expect(1, "docket", "term", "start", "--name", "sh", "--", "bash"), "session_already_running")
-	s.holds(s.expect(1, "docket", "term", "start", "--", "no-such-program"), "launch_failed")
-	s.holds(s.expect(1, "sh", "-c", "cd ..; docket term read --name sh"), "has one: run the command there")
+	s.contains(s.expect(1, "docket", "term", "start", "--name", "sh", "--", "bash"), "session_already_running")
+	s.contains(s.expect(1, "docket", "term", "start", "--", "no-such-program"), "launch_failed")
+	s.contains(s.expect(1, "sh", "-c", "cd ..; docket term read --name sh"), "has one: run the command there")
 	s.expect(2, "docket", "term", "send", "--name", "sh", "--key", "hyper")
 	first := s.term("send", "--name", "sh", "sleep 1; echo $((6*7))")
-	s.holds(first.CleanOutput, "42\n")
-	s.holds(s.term("send", "--name", "sh", "--rows", "10", "--cols", "50", "stty size").CleanOutput, "10 50\n")
+	s.contains(first.CleanOutput, "42\n")
+	s.contains(s.term("send", "--name", "sh", "--rows", "10", "--cols", "50", "stty size").CleanOutput, "10 50\n")
 	s.term("send", "--name", "sh", "--no-wait", "seq 100 110")
-	s.holds(s.term("wait", "--name", "sh", "--screen").Screen, "110\nready$")
+	s.contains(s.term("wait", "--name", "sh", "--screen").Screen, "110\nready$")
 	if got := s.term("read", "--name", "sh", "--since", first.Cursor.String(), "--grep", "^(42|105)$", "--context", "1").CleanOutput; got != "104\n105\n106\n" {
 		t.Fatalf("%q", got)
 	}
@@ -67,14 +60,14 @@ func TestNamedTerminal(t *testing.T) {
 	if got := s.term("stop", "--name", "sh").State; got != "stopped" || sleeping() != 0 {
 		t.Fatal(got, sleeping())
 	}
-	s.holds(s.expect(1, "docket", "term", "send", "--name", "sh", "x"), "session_not_running")
-	s.holds(s.expect(0, "docket", "term", "cast", started.Run), `"r","50x10"`)
+	s.contains(s.expect(1, "docket", "term", "send", "--name", "sh", "x"), "session_not_running")
+	s.contains(s.expect(0, "docket", "term", "cast", started.Run), `"r","50x10"`)
 	s.expect(0, "docket", "verify", started.Run)
 	archive := s.term("archive", "--name", "sh").Name
 	if len(s.term("list").Sessions) != 0 || s.term("list", "--archived").Sessions[0].Name != archive {
 		t.Fatal("the archive is listed wrongly")
 	}
-	s.holds(s.term("read", "--name", archive).CleanOutput, "42\n")
+	s.contains(s.term("read", "--name", archive).CleanOutput, "42\n")
 }
 
 func TestKilledSupervisor(t *testing.T) {
@@ -85,8 +78,8 @@ func TestKilledSupervisor(t *testing.T) {
 	s.check(syscall.Kill(started.SupervisorPid, syscall.SIGKILL))
 	s.eventually("its death", func() bool { return s.term("list").Sessions[0].State == "dead" })
 	read := s.term("read", "--name", "sh", "--screen")
-	s.holds(read.CleanOutput, "42\n")
-	s.holds(read.Screen, "\n42")
+	s.contains(read.CleanOutput, "42\n")
+	s.contains(read.Screen, "\n42")
 	if s.term("stop", "--name", "sh"); read.Orphan == 0 || sleeping() != 0 {
 		t.Fatal(read.Orphan, sleeping())
 	}
@@ -106,7 +99,7 @@ func TestAttachAndDetach(t *testing.T) {
 	p := s.atTerminal("docket", "term", "attach", "--name", "sh").sees("ready$")
 	p.types("stty size; sh -c 'echo $((6*7)); exec sleep 600'\r").sees("40 100").sees("42")
 	p.types("\x03").sees("ready$").types("\x1d").sees("running").exits(0)
-	s.holds(s.term("send", "--name", "sh", "stty size").CleanOutput, "40 120\n")
+	s.contains(s.term("send", "--name", "sh", "stty size").CleanOutput, "40 120\n")
 }
 
 func TestWatch(t *testing.T) {
@@ -116,6 +109,6 @@ func TestWatch(t *testing.T) {
 	p.sees("40 100").types("hi\r").sees("<hi>").exits(5)
 	log, err := os.ReadFile(filepath.Join(s.repo, "watched"))
 	s.check(err)
-	s.holds(string(log), `"exit_code":5`)
+	s.contains(string(log), `"exit_code":5`)
 	s.atTerminal("docket", "term", "watch", "--log", "watched", "--idle-timeout", "0.2", "--", "sleep", "600").sees("idle timeout").exits(124)
 }

@@ -116,6 +116,7 @@ type conversation struct {
 	// tools is held by the one tool that is at work.
 	tools      sync.Mutex
 	checkpoint string // the worktree's tree
+	terminal   *agentTerminal
 	registries []*mcpclient.Registry
 	jobs       int
 
@@ -186,6 +187,7 @@ func (c *conversation) record(fn result) error {
 func (c *conversation) run(ctx context.Context, said io.Writer) (err error) {
 	c.said = said
 	defer func() {
+		c.terminal.stop()
 		for _, registry := range c.registries {
 			_ = registry.Close() // the work is done, and their processes are killed in any case
 		}

@@ -62,6 +62,9 @@ func (c *conversation) newToolbox(p *provider.Resolved, depth int) *toolbox {
 			t.own = append(t.own, candidate)
 		}
 	}
+	if p.Program == nil && slices.Contains(offered, missions.ToolTerminal) {
+		t.own = append(t.own, c.terminalTools()...)
+	}
 	t.own = slices.Concat(t.own, c.teamTools(depth), c.deliveryTools())
 	servers := map[string]mcpclient.Server{}
 	for name, s := range p.Servers {
@@ -144,6 +147,9 @@ func refused(intent *event.EffectStarted) agent.Result {
 func (t *toolbox) plan(call agent.Call) (action, error) {
 	if t.redactor.Contains(call.Arguments) {
 		return action{}, errors.New("the call holds a secret, or something shaped like a token, which evidence cannot store")
+	}
+	if err := t.terminal.blocks(call.Tool); err != nil {
+		return action{}, err
 	}
 	if i := slices.IndexFunc(t.own, func(own tool) bool { return own.Name == call.Tool }); i >= 0 {
 		return t.own[i].plan(call.Arguments)

@@ -31,6 +31,7 @@ type execution struct {
 	exit           sandbox.Exit
 	stdout, stderr capture
 	cause          error // why its context ended, if that stopped it
+	unmet          error // why its terminal script failed
 	err            error
 }
 
@@ -150,6 +151,8 @@ func (r *session) launch(ctx context.Context, x *execution) {
 		if command.Stdout, command.Stderr = stdout, stderr; talk != nil {
 			x.err = talk.run(ctx, stdout)
 			x.exit.Stopped = x.err != nil && ctx.Err() != nil
+		} else if x.step.Terminal != nil {
+			x.exit, x.err = r.playInBox(ctx, x, command)
 		} else {
 			x.exit, x.err = r.runInBox(ctx, x, command)
 		}

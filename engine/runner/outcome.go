@@ -42,6 +42,9 @@ func (r *session) conclude(ctx context.Context, x *execution) (result, error) {
 		if stop, ok := errors.AsType[stopped](x.cause); ok {
 			outcome.StoppedBy = stop.by
 		}
+		if x.unmet != nil {
+			outcome.Failure = r.state.Fault(a.Task, event.ToolFailure, hintOf(x.unmet), "failed at its terminal: %v", x.unmet)
+		}
 		stdout, outcome.Stdout = x.stdout.stream()
 		stderr, outcome.Stderr = x.stderr.stream()
 	}

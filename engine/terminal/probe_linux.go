@@ -26,15 +26,16 @@ func (s *Session) probe() activity {
 	// Polling also hands over input that is on its way, which wakes its reader.
 	unread, pollErr := unix.Poll([]unix.PollFd{{Fd: int32(s.ttyFD), Events: unix.POLLIN}}, 0)
 	group, err := unix.IoctlGetInt(s.masterFD, unix.TIOCGPGRP)
+	leader, unled := unix.IoctlGetInt(s.masterFD, unix.TIOCGSID)
 	s.mu.Unlock()
 	if err != nil {
 		return unknown
 	}
-	if unread > 0 || pollErr != nil {
+	if unread > 0 || pollErr != nil || unled != nil {
 		return working
 	}
 	state := working
-	for _, pid := range groupMembers(s.Pid(), group) {
+	for _, pid := range groupMembers(leader, group) {
 		for _, thread := range threads(pid) {
 			if state = max(state, s.probeThread(pid, thread)); state == blocked {
 				return state

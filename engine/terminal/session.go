@@ -9,6 +9,7 @@ package terminal
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -47,6 +48,10 @@ type Spec struct {
 	Observers []Observer `json:"-"`
 	// Relayed says that a real terminal shows the output, and answers its queries.
 	Relayed bool
+	// Launch, if set, runs the program in place of Argv, Dir, Env and Stderr, as a
+	// sandbox does. It makes tty the controlling terminal of a new session, and
+	// returns the exit code once that has ended, as it must when ctx does.
+	Launch func(ctx context.Context, tty *os.File) int `json:"-"`
 }
 
 // An Observer sees what crosses a terminal, in order. Its methods are called one at
@@ -82,7 +87,9 @@ var errExited = &Error{Code: "session_not_running", Message: "the program has ex
 
 // A Session is one program on one terminal. It is safe for concurrent use.
 type Session struct {
-	cmd *spawn.Cmd
+	// One of cmd and, for a Launch, cancel is set.
+	cmd    *spawn.Cmd
+	cancel context.CancelFunc
 	// tty, the program's side, stays open here to ask what is unread.
 	master, tty     *os.File
 	masterFD, ttyFD int
@@ -119,7 +126,7 @@ func Start(spec Spec) (*Session, error) {
 	if err := CheckSize(spec.Rows, spec.Cols); err != nil {
 		return nil, err
 	}
-	if len(spec.Argv) == 0 {
+	if len(spec.Argv) == 0 && spec.Launch == nil {
 		return nil, &Error{Code: "usage", Message: "no program was named", Next: "name one"}
 	}
 	rows, cols := cmp.Or(spec.Rows, DefaultRows), cmp.Or(spec.Cols, DefaultCols)
@@ -134,28 +141,42 @@ func Start(spec Spec) (*Session, error) {
 	if err := s.open(); err != nil {
 		return nil, fmt.Errorf("open a terminal: %w", err)
 	}
-	s.cmd = spawn.OnTerminal(s.tty, spec.Argv[0], spec.Argv[1:]...)
-	s.cmd.Dir = spec.Dir
-	s.cmd.Env = slices.Concat(s.cmd.Environ(), environment(spec.Relayed), spec.Env)
-	if spec.Stderr != nil {
-		s.cmd.Stderr, s.cmd.WaitDelay = spec.Stderr, time.Second
-	}
 	// Sized before it starts, or an editor may draw for 24 rows.
 	err := s.Resize(rows, cols)
 	if err == nil {
-		err = s.cmd.Start()
+		err = s.launch(spec)
 	}
 	if err != nil {
 		s.master.Close()
 		s.tty.Close()
-		return nil, launchError(spec.Argv[0], err)
+		return nil, err
 	}
 	go s.pump()
-	go s.reap()
 	return s, nil
 }
 
-func environment(relayed bool) []string {
+func (s *Session) launch(spec Spec) error {
+	if spec.Launch != nil {
+		var ctx context.Context
+		ctx, s.cancel = context.WithCancel(context.Background())
+		go func() { s.end(spec.Launch(ctx, s.tty)) }()
+		return nil
+	}
+	s.cmd = spawn.OnTerminal(s.tty, spec.Argv[0], spec.Argv[1:]...)
+	s.cmd.Dir = spec.Dir
+	s.cmd.Env = slices.Concat(s.cmd.Environ(), Environment(spec.Relayed), spec.Env)
+	if spec.Stderr != nil {
+		s.cmd.Stderr, s.cmd.WaitDelay = spec.Stderr, time.Second
+	}
+	if err := s.cmd.Start(); err != nil {
+		return launchError(spec.Argv[0], err)
+	}
+	go s.reap()
+	return nil
+}
+
+// Environment returns the variables that a program on a terminal is given.
+func Environment(relayed bool) []string {
 	env := []string{"PAGER=cat", "GIT_PAGER=cat"}
 	if !relayed {
 		env = append(env, "TERM=xterm-256color")
@@ -239,13 +260,17 @@ func (s *Session) deliver(p []byte) {
 	}
 }
 
-// reap ends the session with its program, whoever else still holds the terminal.
 func (s *Session) reap() {
 	_ = s.cmd.Wait() // the state says how it went
 	code := s.cmd.ProcessState.ExitCode()
 	if status, ok := s.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		code = 128 + int(status.Signal())
 	}
+	s.end(code)
+}
+
+// end closes the session with its program, whoever else still holds the terminal.
+func (s *Session) end(code int) {
 	s.mu.Lock()
 	// More reads than the kernel can have buffered, yet an end to a noisy orphan.
 	for range 512 {
@@ -261,8 +286,13 @@ func (s *Session) reap() {
 	close(s.done)
 }
 
-// Pid returns the program's process id, which is also that of its session.
-func (s *Session) Pid() int { return s.cmd.Process.Pid }
+// Pid returns the program's process id, which is also that of its session. It is 0 after a Launch.
+func (s *Session) Pid() int {
+	if s.cmd == nil {
+		return 0
+	}
+	return s.cmd.Process.Pid
+}
 
 // Done is closed once the program has exited and its output has been delivered.
 func (s *Session) Done() <-chan struct{} { return s.done }
@@ -278,7 +308,9 @@ func (s *Session) Signal(sig syscall.Signal) {
 	if err != nil || group <= 1 {
 		group = s.Pid()
 	}
-	_ = unix.Kill(-group, sig) // they may have just gone
+	if group > 1 {
+		_ = unix.Kill(-group, sig) // they may have just gone
+	}
 }
 
 // Grace is how long Stop lets processes end by themselves.
@@ -289,7 +321,11 @@ func (s *Session) Stop() { s.StopWithin(Grace) }
 
 // StopWithin is Stop with another grace.
 func (s *Session) StopWithin(grace time.Duration) {
-	EndTree(s.Pid(), grace)
+	if s.cmd == nil {
+		s.cancel()
+	} else {
+		EndTree(s.Pid(), grace)
+	}
 	<-s.done
 }
 

@@ -66,6 +66,8 @@ type Command struct {
 	Argv []string
 	// Env holds NAME=value entries, added over the box's minimal environment.
 	Env []string
+	// Terminal, if set, is its controlling terminal and all three of its streams.
+	Terminal *os.File
 	// Pipe, if set, is its input for as long as it runs.
 	Pipe *os.File
 	// Stdout and Stderr are written by the goroutine that calls Run. Nil
@@ -191,7 +193,10 @@ func (b *Box) Run(ctx context.Context, c Command) (Exit, error) {
 	defer out.close()
 
 	descriptors := out.writeEnds()
-	if c.Pipe != nil {
+	if c.Terminal != nil {
+		tty := int(c.Terminal.Fd())
+		descriptors = []int{tty, tty, tty}
+	} else if c.Pipe != nil {
 		descriptors = append(descriptors, int(c.Pipe.Fd()))
 	} else if c.Stdin != nil {
 		input, end, err := feed(c.Stdin)
@@ -212,7 +217,7 @@ func (b *Box) Run(ctx context.Context, c Command) (Exit, error) {
 	b.serial++
 	b.lastEnv = c.Env
 	serial := b.serial
-	if err := b.channel.send(request{Serial: serial, Argv: c.Argv, Env: c.Env, Reachable: b.reachable}, descriptors...); err != nil {
+	if err := b.channel.send(request{Serial: serial, Argv: c.Argv, Env: c.Env, Terminal: c.Terminal != nil, Reachable: b.reachable}, descriptors...); err != nil {
 		return Exit{}, fmt.Errorf("sandbox ended: %w", b.fault(err))
 	}
 	b.reachable = nil

@@ -26,6 +26,8 @@ type request struct {
 	Serial uint64
 	Argv   []string
 	Env    []string
+	// Terminal says that the descriptors are a terminal for the command to control.
+	Terminal bool
 	// Reachable names sockets of the runner's that the command may connect to.
 	Reachable []string
 	// Listen asks for a listener in place of a command.

@@ -188,7 +188,7 @@ func (s *server) start(r request, outputs []int) (int, error) {
 	if len(outputs) > 2 {
 		input = uintptr(outputs[2])
 	}
-	return spawn.Child(path, r.Argv, env, []uintptr{input, uintptr(outputs[0]), uintptr(outputs[1])})
+	return spawn.Child(path, r.Argv, env, []uintptr{input, uintptr(outputs[0]), uintptr(outputs[1])}, r.Terminal)
 }
 
 var errNotFound = errors.New("command not found")

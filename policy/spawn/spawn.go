@@ -45,9 +45,11 @@ func Session(name string, args ...string) *Cmd {
 
 // Child starts the program at path in a new process group, with files as its
 // first descriptors. It inherits the calling thread's confinement, and the
-// caller reaps it.
-func Child(path string, argv, env []string, files []uintptr) (pid int, err error) {
-	return syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: env, Files: files, Sys: tiedGroup()})
+// caller reaps it. With onTerminal it leads a session, whose terminal is its input.
+func Child(path string, argv, env []string, files []uintptr, onTerminal bool) (pid int, err error) {
+	sys := tiedGroup()
+	sys.Setpgid, sys.Setsid, sys.Setctty = !onTerminal, onTerminal, onTerminal
+	return syscall.ForkExec(path, argv, &syscall.ProcAttr{Env: env, Files: files, Sys: sys})
 }
 
 // LookPath finds a program on Docket's own PATH.

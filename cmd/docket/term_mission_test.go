@@ -1,0 +1,68 @@
+package main
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+
+	"example.com/docket/engine/agent/agenttest"
+	"example.com/docket/policy/sandbox"
+)
+
+const asking = `policy = { commands = [["sh", "-c", "*"]], write = ["log"] }
+[[steps]]
+run = ["sh", "-c", "stty size </dev/tty; printf 'Name: '; read name; echo hello $name >log"]
+`
+
+func TestTerminalStep(t *testing.T) {
+	t.Parallel()
+	for _, name := range sandbox.Names() {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, asking+`terminal = [{ wait_for = "40 120" }, { send = "Ada" }]`)
+			if code, out := s.try("docket", "run", "--approve", "--sandbox", name); strings.Contains(out, "no usable sandbox") {
+				t.Skip(out) // not on this machine
+			} else if code != 0 {
+				t.Fatal(out)
+			}
+			s.contains(s.expect(0, "docket", "diff", "last"), "+hello Ada")
+			s.expect(0, "docket", "verify", "last")
+		})
+	}
+}
+
+func TestTerminalStepFailsWithItsScript(t *testing.T) {
+	t.Parallel()
+	for _, script := range []string{`{ wait_for = "Age:", timeout = "200ms" }`, `{ send = "Ada" }, { wait_for = "Age:" }`} {
+		s := newSite(t, asking+"terminal = ["+script+"]")
+		s.contains(s.expect(1, "docket", "run", "--approve"), `"Age:" did not come`)
+		s.expect(0, "docket", "verify", "last")
+	}
+}
+
+func TestAnAgentDrivesATerminal(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `policy = { commands = [["bash", "--norc"], ["true"]], write = ["log"] }
+steps = [{ name = "fix", agent = "main", prompt = "Go.", tools = ["terminal", "run_command"] }]`)
+	m := s.provide("main", "openai", reply{Calls: []agenttest.Call{
+		{Tool: "terminal_send", Arguments: `{"text":"early"}`},
+		{Tool: "terminal_start", Arguments: `{"command":"python3"}`},
+		{Tool: "terminal_start", Arguments: `{"command":"bash --norc"}`},
+		{Tool: "terminal_send", Arguments: `{"text":"sleep 1; echo $((6*7))x | tee log"}`},
+		{Tool: "terminal_send", Arguments: `{"text":"echo x >stray"}`},
+		{Tool: "run_command", Arguments: `{"command":"true"}`},
+		{Tool: "terminal_stop", Arguments: `{}`},
+		{Tool: "terminal_start", Arguments: `{"command":"bash --norc"}`},
+	}}, finished)
+	s.expect(0, "docket", "run", "--approve")
+	s.contains(lastRequest(m), "no terminal is open", "Refused: ", "42x", "was undone", "a terminal is open")
+	if strings.Contains(lastRequest(m), ">>>") {
+		t.Error("a program that policy does not allow was started")
+	}
+	if runtime.GOOS == "linux" {
+		s.contains(lastRequest(m), "ended by: blocked")
+	}
+	if diff := s.expect(0, "docket", "diff", "last"); !strings.Contains(diff, "+42x") || strings.Contains(diff, "stray") {
+		t.Error(diff)
+	}
+	s.expect(0, "docket", "verify", "last")
+}
