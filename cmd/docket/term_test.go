@@ -102,6 +102,24 @@ func TestAttachAndDetach(t *testing.T) {
 	s.contains(s.term("send", "--name", "sh", "stty size").CleanOutput, "40 120\n")
 }
 
+func TestRunPassesOnAnInterruptAndObeysTheSecond(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	cmd, _ := s.background("docket", "term", "run", "--timeout", "600", "--", "sh", "-c", "trap 'echo caught >>log' INT; trap '' TERM HUP; echo ready >log; while :; do sleep 0.05; done")
+	logged := func(word string) func() bool {
+		return func() bool { return strings.Contains(s.expect(0, "cat", "log"), word) }
+	}
+	s.eventually("the trap", logged("ready"))
+	s.check(cmd.Process.Signal(os.Interrupt))
+	s.eventually("the interrupt", logged("caught"))
+	s.eventually("the end", func() bool {
+		_ = cmd.Process.Signal(os.Interrupt)
+		return strings.Contains(s.expect(0, "docket", "runs", "--json"), "completed")
+	})
+	_ = cmd.Wait() // a late interrupt may be what ends it
+	s.contains(s.expect(0, "docket", "events", "last"), "exit code 137")
+}
+
 func TestWatch(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")

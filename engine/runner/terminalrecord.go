@@ -120,16 +120,26 @@ func (t *TerminalRecord) seal() {
 	if t.open = nil; s == nil {
 		return
 	}
-	t.kept += eventBytes + min(int(s.output.total), s.output.limit)
-	squeeze := func(raw string) string { return strings.Join(strings.Fields(parse.Clean(raw)), "") }
-	for line := range strings.FieldsFuncSeq(s.input, func(r rune) bool { return r == '\r' || r == '\n' }) {
-		// Typed key by key, a password could be found in any repainted screen.
-		typed, whole := strings.Join(strings.Fields(terminal.Typed(line)), ""), strings.ContainsAny(s.input, "\r\n")
-		s.Masked = s.Masked || typed != "" && (!whole || !strings.Contains(squeeze(string(s.output.head)), typed))
+	t.kept += eventBytes + len(s.input) + len(s.screen) + min(int(s.output.total), s.output.limit)
+	if s.input != "" && (s.Masked || !echoed(s.input, string(s.output.head))) {
+		s.input, s.Masked = "", true
 	}
-	if s.Masked {
-		s.input = ""
+}
+
+// echoed reports whether output shows each line of input, in order.
+func echoed(input, output string) bool {
+	squeeze := func(text string) string { return strings.Join(strings.Fields(text), "") }
+	// Typed key by key, a password could be found in any repainted screen.
+	if !strings.ContainsAny(input, "\r\n") {
+		return squeeze(terminal.Typed(input)) == ""
 	}
+	rest, found := squeeze(parse.Clean(output)), true
+	for line := range strings.FieldsFuncSeq(input, func(r rune) bool { return r == '\r' || r == '\n' }) {
+		if _, rest, found = strings.Cut(rest, squeeze(terminal.Typed(line))); !found {
+			break
+		}
+	}
+	return found
 }
 
 // Output implements terminal.Observer.

@@ -83,6 +83,11 @@ func (s *Session) begin(ctx context.Context, in Input, w *watcher) (busy bool, e
 	if w != nil {
 		s.watch(w)
 	}
+	enter := ""
+	if in.Enter {
+		enter = "\r"
+	}
+	s.announce(text + enter)
 	s.mu.Unlock()
 	if in.Enter && text != "" && modes.BracketedPaste && (state == listening || state == unknown) {
 		if err := s.write(ctx, text); err != nil {
@@ -94,10 +99,18 @@ func (s *Session) begin(ctx context.Context, in Input, w *watcher) (busy bool, e
 		s.mu.Unlock()
 		text = ""
 	}
-	if in.Enter {
-		text += "\r"
+	return busy, s.write(ctx, text+enter)
+}
+
+// announce shows input to the observers. The caller holds the lock.
+func (s *Session) announce(text string) {
+	if text == "" {
+		return
 	}
-	return busy, s.write(ctx, text)
+	canonical, echo := s.localModes()
+	for _, o := range s.observers {
+		o.Input([]byte(text), canonical && !echo)
+	}
 }
 
 // localModes returns the terminal's line settings. The caller holds the lock.
@@ -129,7 +142,10 @@ func (s *Session) Write(p []byte) (int, error) {
 	defer s.typing.Unlock()
 	s.mu.Lock()
 	err := s.checkLines(string(p))
-	s.turn = turn{at: time.Now(), cursor: s.cursor, marks: s.screen.Marks()}
+	if err == nil {
+		s.turn = turn{at: time.Now(), cursor: s.cursor, marks: s.screen.Marks()}
+		s.announce(string(p))
+	}
 	s.mu.Unlock()
 	if err == nil {
 		err = s.write(context.Background(), string(p))
@@ -144,14 +160,6 @@ func (s *Session) write(ctx context.Context, text string) error {
 	if text == "" {
 		return nil
 	}
-	s.mu.Lock()
-	if !s.exited {
-		canonical, echo := s.localModes()
-		for _, o := range s.observers {
-			o.Input([]byte(text), canonical && !echo)
-		}
-	}
-	s.mu.Unlock()
 	deadline, _ := ctx.Deadline()
 	_ = s.master.SetWriteDeadline(deadline) // fails only if it is closed, as the write then does
 	n, err := s.master.WriteString(text)

@@ -36,7 +36,7 @@ const (
 	Matched Signal = "pattern" // the pattern was seen
 	Blocked Signal = "blocked" // the program is blocked on this terminal and nothing else
 	Marked  Signal = "mark"    // it turned on bracketed paste, or sent OSC 133
-	Prompt  Signal = "prompt"  // the prompt that the input was typed at has come back
+	Prompt  Signal = "prompt"  // the cursor rests after what looks like a prompt
 	Silence Signal = "silence" // it answered, then printed nothing for a while
 	Timeout Signal = "timeout"
 )
@@ -214,12 +214,19 @@ func (s *Session) judge(w *watcher) Signal {
 		return ""
 	case marks.PasteEnabled > w.marks.PasteEnabled, marks.Prompts > w.marks.Prompts, marks.Commands > w.marks.Commands:
 		return Marked
-	case w.newline && w.prompt != "" && s.promptLine() == w.prompt && LooksLikePrompt(w.prompt):
+	case (w.newline || w.cursor == 0 && w.text == "") && s.atPrompt(w.prompt):
 		return Prompt
 	case silent && (!w.submitted || w.answered):
 		return Silence
 	}
 	return ""
+}
+
+// atPrompt reports whether the last prompt has come back, or another stands with a space after it.
+func (s *Session) atPrompt(last string) bool {
+	line := s.promptLine()
+	_, col := s.screen.Cursor()
+	return line != "" && (line == last || col == len([]rune(line))+1) && LooksLikePrompt(line)
 }
 
 // promptLine returns the cursor's line, if the cursor is at the end of all that the screen shows.

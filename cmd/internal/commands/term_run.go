@@ -2,6 +2,7 @@ package commands
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -274,20 +275,19 @@ func typeStandardInput(_ context.Context, s *terminal.Session) error {
 	}
 	refused := make(chan error, 1)
 	go func() {
-		lines, end := bufio.NewReaderSize(os.Stdin, 64<<10), ""
-		for {
-			line, unread := lines.ReadSlice('\n')
-			if len(line) > 0 {
-				if end = "\x04"; line[len(line)-1] != '\n' {
-					end += end // the first only hands over the unfinished line
-				}
+		blocks, end := bufio.NewScanner(os.Stdin), ""
+		blocks.Buffer(make([]byte, typedBlockBytes), typedBlockBytes)
+		blocks.Split(scanWholeLines)
+		for blocks.Scan() {
+			if end = "\x04"; !strings.HasSuffix(blocks.Text(), "\n") {
+				end += end // the first only hands over the unfinished line
 			}
-			_, err := s.Write(line)
+			_, err := s.Write(blocks.Bytes())
 			if e, ok := errors.AsType[*terminal.Error](err); ok && e.Code == "line_too_long" {
 				refused <- err
+			}
+			if err != nil {
 				return
-			} else if err != nil || unread != nil && !errors.Is(unread, bufio.ErrBufferFull) {
-				break
 			}
 		}
 		if end != "" {
@@ -302,6 +302,20 @@ func typeStandardInput(_ context.Context, s *terminal.Session) error {
 	case <-s.Done():
 		return nil
 	}
+}
+
+const typedBlockBytes = 64 << 10
+
+// scanWholeLines gives all the whole lines that have arrived, so that a large input makes few events.
+func scanWholeLines(data []byte, atEOF bool) (int, []byte, error) {
+	n := bytes.LastIndexByte(data, '\n') + 1
+	if n == 0 && (atEOF || len(data) == typedBlockBytes) {
+		n = len(data)
+	}
+	if n == 0 {
+		return 0, nil, nil
+	}
+	return n, data[:n], nil
 }
 
 type watchReport struct {
