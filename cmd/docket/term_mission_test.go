@@ -66,3 +66,17 @@ steps = [{ name = "fix", agent = "main", prompt = "Go.", tools = ["terminal", "r
 	}
 	s.expect(0, "docket", "verify", "last")
 }
+
+func TestAProgramDrivesATerminalOverMCP(t *testing.T) {
+	t.Parallel()
+	eachProgram(t, func(t *testing.T, p realProgram) {
+		s := newSite(t, p.mission("", `, tools = ["terminal"]`))
+		s.write("try.sh", "printf 'Word: '; read word; echo $word >note; echo noted-$((6*7))\n")
+		s.expect(0, "sh", "-ec", "git add -A; git commit -qm more")
+		tools := strings.TrimSuffix(p.delegate, "delegate")
+		m := p.script(s, uses(tools+"terminal_start", `{"command":"sh try.sh"}`), uses(tools+"terminal_send", `{"text":"right"}`), finished)
+		s.expect(0, "docket", "run", "--approve")
+		s.contains(lastRequest(m), "Word:", "noted-42")
+		s.expect(0, "docket", "verify", "last")
+	})
+}

@@ -72,7 +72,7 @@ func (t *agentTerminal) stop() {
 // blocks refuses the tools that need the sandbox, while the terminal holds it.
 func (t *agentTerminal) blocks(tool string) error {
 	switch tool {
-	case missions.ToolRun, missions.ToolList, missions.ToolSearch, missions.ToolDelegate, toolTerminalStart:
+	case missions.ToolRun, missions.ToolList, missions.ToolSearch, toolTerminalStart:
 		if t.open() {
 			return errors.New("a terminal is open: end it with " + toolTerminalStop + " first")
 		}

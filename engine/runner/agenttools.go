@@ -62,7 +62,7 @@ func (c *conversation) newToolbox(p *provider.Resolved, depth int) *toolbox {
 			t.own = append(t.own, candidate)
 		}
 	}
-	if p.Program == nil && slices.Contains(offered, missions.ToolTerminal) {
+	if slices.Contains(offered, missions.ToolTerminal) {
 		t.own = append(t.own, c.terminalTools()...)
 	}
 	t.own = slices.Concat(t.own, c.teamTools(depth), c.deliveryTools())
