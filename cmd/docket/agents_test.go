@@ -212,6 +212,21 @@ func TestAnMCPCallIsAnEffectOutside(t *testing.T) {
 	s.contains(s.expect(3, "docket", "resume", "last"), "--settle")
 }
 
+func TestStartingAfreshRepeatsNoEffectUnasked(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, fixing("", ""))
+	acts := uses("run_command", `{"command":"echo right > log"}`)
+	m := s.provide("main", "openai", acts, reply{Status: 400}, acts, finished)
+	s.configure("[profiles.other.providers.main]\nmodel = \"bigger\"")
+	s.expect(1, "docket", "run", "--approve", "--sandbox", "none")
+	s.contains(s.expect(1, "docket", "repair", "last", "--profile", "other"), "its model has changed", "run_command")
+	if len(m.Requests()) != 2 {
+		t.Errorf("%d requests", len(m.Requests()))
+	}
+	s.expect(0, "docket", "repair", "last", "--profile", "other")
+	s.expect(0, "docket", "verify", "last")
+}
+
 func TestAPromptNeedsNoMission(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")

@@ -107,6 +107,8 @@ type conversation struct {
 	protected []sandbox.Overlay
 	outputs   []mcpserver.Output
 	clerk     *clerk
+	// porous means that its commands can have effects outside the sandbox.
+	porous bool
 	// said receives the agent's text, as a command's output would.
 	said io.Writer
 
@@ -141,7 +143,7 @@ func (r *session) newConversation(ctx context.Context, x *execution) *conversati
 	if x.step.Contract != nil {
 		c.clerk = r.clerkFor(ctx, x)
 	}
-	c.allowance = tokensLeft(s)
+	c.allowance, c.porous = tokensLeft(s), x.attempt.Network || !s.Sandbox.Contains
 	return c
 }
 

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"sync"
@@ -47,14 +48,19 @@ func (c *conversation) loadTapes() (err error) {
 		return nil
 	}
 	reader := c.newTapeReader()
-	from := ""
+	var tree, inputs string
+	var lost []*tapedEffect
 	_, err = c.home.Load(c.chain.Run, func(e event.Event) {
 		reader.add(e)
 		switch p := e.Data.(type) {
 		case *event.AttemptStarted:
 			// Turns count only for the tree and the inputs that they began on.
-			if start := p.Tree + firing(engine.Attempt{AttemptStarted: p}); p.Attempt == reader.attempt && (start != from || p.How != event.Mediated) {
-				reader.tape, from = new(tape), start
+			fired := firing(engine.Attempt{AttemptStarted: p})
+			if p.Attempt == reader.attempt && (p.Tree != tree || fired != inputs || p.How != event.Mediated) {
+				if p.Attempt == a.Attempt && fired == inputs {
+					lost = reader.effects
+				}
+				reader.tape, tree, inputs = new(tape), p.Tree, fired
 			}
 		case *event.AttemptFinished:
 			if p.Attempt == reader.attempt && !engine.GoesOn(p) {
@@ -62,10 +68,30 @@ func (c *conversation) loadTapes() (err error) {
 			}
 		}
 	})
-	if !slices.ContainsFunc(reader.answers, func(t tapedAnswer) bool { return !c.cast.has(t.call) }) {
-		c.tape = reader.tape
+	if err != nil {
+		return err
 	}
-	return err
+	if slices.ContainsFunc(reader.answers, func(t tapedAnswer) bool { return !c.cast.has(t.call) }) {
+		return c.refuseToRepeat(reader.effects, "its model has changed")
+	}
+	c.tape = reader.tape
+	return c.refuseToRepeat(lost, "its files have changed")
+}
+
+// refuseToRepeat fails an attempt that has to start afresh, if the turns that it
+// leaves behind acted outside the sandbox. A repair is then the operator's consent.
+func (c *conversation) refuseToRepeat(lost []*tapedEffect, why string) error {
+	a := c.x.attempt
+	i := slices.IndexFunc(lost, func(t *tapedEffect) bool {
+		return t.outcome != nil && (t.intent.Outside || t.intent.Effect.Shell != "" && c.porous)
+	})
+	if i < 0 || c.x.step.Repeatable {
+		return nil
+	}
+	return &ending{failure: &event.Failure{
+		Class: event.ToolFailure, Step: a.Step, Hint: "see what it did with `docket show`; `docket repair` starts the step afresh, and may do that again",
+		Message: fmt.Sprintf("step %q cannot go on from its recorded turns, since %s, and its call of %s may have had effects outside the sandbox", a.Step, why, lost[i].intent.Tool),
+	}}
 }
 
 // readReplay returns the answers that another run got for this step, less those
