@@ -27,7 +27,7 @@ func Decide(h *config.Hook, call Call, home string) Decision {
 	if call.Facts == nil || !h.HasPolicy() {
 		return Decision{}
 	}
-	j := judge{Facts: call.Facts, home: home, wary: true}
+	j := judge{Facts: followLinks(call.Facts), home: home, wary: true}
 	for _, verdict := range []event.Verdict{event.Deny, event.Ask} {
 		for _, rule := range h.Rules {
 			if why := j.catches(rule); rule.Decision == verdict && why != "" {

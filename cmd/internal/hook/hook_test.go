@@ -2,6 +2,8 @@ package hook
 
 import (
 	"encoding/json"
+	"errors"
+	"os"
 	"strings"
 	"testing"
 
@@ -51,6 +53,24 @@ func TestDecide(t *testing.T) {
 			if got := Decide(&c.Hook, call, "/h"); err != nil || got.Verdict != want {
 				t.Errorf("%s: got %q (%s, %v), want %q", text, got.Verdict, got.Reason, err, want)
 			}
+		}
+	}
+}
+
+func TestDecideFollowsLinks(t *testing.T) {
+	c, root := config.Default(), t.TempDir()
+	if err := errors.Join(c.Layer("docket.toml", []byte(usersPolicy)), c.Layer("docket.toml", []byte(projectsPolicy)),
+		os.Mkdir(root+"/src", 0o700), os.Mkdir(root+"/infra", 0o700), os.Symlink("../infra", root+"/src/l"),
+		os.Symlink("../new", root+"/src/dangling"), os.Symlink("loop", root+"/src/loop")); err != nil {
+		t.Fatal(err)
+	}
+	for command, want := range map[string]event.Verdict{
+		"touch src/l/x": event.Deny, "rm src/l/*": event.Deny, "touch src/dangling": "", "rm src/l": event.Allow, "touch src/x src/loop": event.Allow,
+	} {
+		input, _ := json.Marshal(map[string]string{"command": command})
+		call, err := Input{Tool: "Bash", Input: input}.Analyze(shell.Context{Cwd: root})
+		if got := Decide(&c.Hook, call, "/h"); err != nil || got.Verdict != want {
+			t.Errorf("%s: got %q (%s, %v), want %q", command, got.Verdict, got.Reason, err, want)
 		}
 	}
 }
