@@ -47,8 +47,10 @@ type analyzer struct {
 	scripts       int
 	nesting, work int
 	// changed tells, for each path written so far, whether it came from the network.
-	changed      map[Word]bool
-	folders      map[Word]bool
+	changed map[Word]bool
+	folders map[Word]bool
+	// links are those that the command itself has made so far.
+	links        []Word
 	repositories []Word
 	reported     map[Unknown]bool
 }

@@ -54,6 +54,12 @@ func (c *call) perform(deeds string, value Word) {
 			}
 		case "setting":
 			c.gitSetting(value)
+		case "gomod":
+			if !value.is("readonly vendor") {
+				c.perform("w=go.mod,w=go.sum", "")
+			}
+		case "log":
+			c.record(Write, value, Effect{})
 		case "ssh":
 			c.sshSetting(value)
 		case "-", "cd", "dry":
@@ -106,12 +112,21 @@ func (c *call) record(kind Kind, p Word, e Effect) Word {
 	default:
 		e.Target, e.Pattern = target.show("", true), target.isPattern()
 	}
+	if kind != Read && c.name != "ln" && c.throughLink(kind, target) {
+		c.unknown(EffectsRuntimeDependent, "a path to "+string(kind)+" leads through a link that the command made")
+	}
 	if e.Kind, e.Raw = kind, p.String(); kind != Read && !e.Folder && !target.hasHole() {
 		put(&c.changed, target, c.remote)
 	}
 	c.stage.Destructive = c.stage.Destructive || kind == Delete
 	c.add(e)
 	return target
+}
+
+// throughLink reports whether a change to target lands where a new link leads. A delete removes the link itself.
+func (c *call) throughLink(kind Kind, target Word) bool {
+	c.spend(len(c.links))
+	return slices.ContainsFunc(c.links, func(link Word) bool { return target.starts(string(link)+"/") || target == link && kind == Write })
 }
 
 func (c *call) effect(kind Kind, target Word) {

@@ -131,7 +131,9 @@ func place(c *call) {
 				c.touch(Read, source)
 			}
 		}
-		c.touch(Write, to)
+		if c.touch(Write, to); c.name == "ln" || c.name == "link" || c.name == "cp" && c.has("-s -l --symbolic-link --link") {
+			c.links = append(c.links, resolve(c.dir, to))
+		}
 		if suffix, named := c.given("-S"); named || c.has("-b --backup") {
 			if method, _ := c.given("--backup"); method != "" && !method.is("simple never") {
 				c.mayTouch(Write, to+".~"+anyName+"~")

@@ -22,9 +22,9 @@ func gitCommands() []program {
 		{names: "git", style: dispatches, options: "-C=:cd -c=:setting -P|--no-pager -p|--paginate --no-optional-locks --no-replace-objects --literal-pathspecs --no-advice -v|--version " +
 			"--git-dir=:varies --work-tree=:varies --bare:varies"},
 		{names: "git status|ls-files|ls-tree|rev-list|describe|cat-file|show-ref|show-branch|for-each-ref|merge-base|name-rev|count-objects|check-ignore|check-attr|" +
-			"check-ref-format|cherry|var|version|verify-commit|verify-tag|help|shortlog", options: "*"},
+			"check-ref-format|cherry|var|version|verify-commit|verify-tag|help|shortlog", options: "* --output=:w"},
 		{names: "git fsck", options: "* --lost-found:repo"},
-		{names: "git blame|annotate", options: "* -L= --contents=:r", then: gitInspect},
+		{names: "git blame|annotate", options: "* -L= --contents=:r --output=:w", then: gitInspect},
 		{names: "git log|show|diff|diff-tree|diff-index|diff-files|whatchanged|range-diff", options: gitDiffOptions, then: gitInspect},
 		{names: "git grep", options: "* +eABCm= -f=:r -O|--open-files-in-pager=?:code"},
 		{names: "git rev-parse", options: "* --show-toplevel", then: func(c *call) {
@@ -34,7 +34,8 @@ func gitCommands() []program {
 		}},
 		{names: "git add|stage", options: "* -n|--dry-run:dry --chmod= --pathspec-from-file=:r", operands: "r", does: "repo"},
 		{names: "git commit", does: "repo", options: "* -m|--message= -F|--file=:r -t|--template=:r +Cc= --author= --date= --fixup= --squash= --trailer= -S=? -u=? --dry-run:dry"},
-		{names: "git update-index|write-tree|commit-tree|mktree|mktag|pack-refs|repack|maintenance|replace|rerere", options: "*", does: "repo"},
+		{names: "git update-index|write-tree|commit-tree|mktree|mktag|pack-refs|repack|replace", options: "* --expire-to=:varies", does: "repo"},
+		{names: "git maintenance|rerere", options: "*", does: "repo,varies"},
 		{names: "git gc", options: "* --prune=?:destroy", does: "repo"},
 		{names: "git prune", options: "* -n|--dry-run:dry", does: "repo,destroy"},
 		{names: "git hash-object", options: "* -t= -w:repo", operands: "r"},
@@ -80,7 +81,7 @@ func gitCommands() []program {
 		{names: "git mv", options: "+fkv --force --verbose -n|--dry-run:dry", does: "repo", then: place},
 		{names: "git merge|rebase", options: gitMerge, does: "repo,varies"},
 		{names: "git cherry-pick|revert|am|read-tree|checkout-index|sparse-checkout|merge-file", options: "*", does: "repo,varies"},
-		{names: "git apply", options: "* +pC= --directory= --exclude= --include= --check --stat --numstat --summary --apply --cached:repo --index:repo -3|--3way:repo", operands: "r", then: func(c *call) {
+		{names: "git apply", options: "* +pC= --directory= --exclude= --include= --check --no-check:varies --stat --numstat --summary --apply --cached:repo --index:repo -3|--3way:repo", operands: "r", then: func(c *call) {
 			if !c.has("--check --stat --numstat --summary --cached") || c.has("--apply") {
 				c.perform("varies", "")
 			}

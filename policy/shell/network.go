@@ -39,7 +39,7 @@ func networkTools() []program {
 		{names: "rsync", then: transfer, options: "+avzrlptgoDhPuciqHAXSxWLKkmOJEICyd0 -R|--relative --archive --verbose --compress --recursive --links --perms --times --human-readable --progress --partial " +
 			"--update --checksum --itemize-changes --quiet --stats --copy-links --inplace --size-only --existing --ignore-existing --prune-empty-dirs --no-perms --no-owner --no-group --mkpath " +
 			"--info= --exclude= --include= -f|--filter= --chmod= --chown= --bwlimit= --timeout= --port= --max-size= --min-size= --link-dest=:r --exclude-from=:r --include-from=:r --files-from=:r " +
-			"--log-file=:w -n|--dry-run|--list-only:dry --delete|--del|--delete-after|--delete-before|--delete-during|--delete-excluded --remove-source-files -e|--rsh="},
+			"--log-file=:log -n|--dry-run|--list-only:dry --delete|--del|--delete-after|--delete-before|--delete-during|--delete-excluded --remove-source-files -e|--rsh="},
 		{names: "ssh-keygen", options: "+qylvo +tbCNPmEa= -f=", then: func(c *call) {
 			key, named := c.given("-f")
 			if !named {
@@ -54,7 +54,7 @@ func networkTools() []program {
 		{names: "ssh-keyscan", options: "* -f=:r", does: "net"},
 		{names: "ssh-copy-id", options: "* -i=:r", does: "net,priv"},
 		{names: "openssl", style: dispatches | oneDash},
-		{names: "openssl version|rand|base64|enc|x509|req|genrsa|genpkey|rsa|pkey|ecparam", options: "* -in=:r -key=:r -config=:r -out=:w -keyout=:w -CAcreateserial:varies -engine=:code", style: oneDash},
+		{names: "openssl version|rand|base64|enc|x509|req|genrsa|genpkey|rsa|pkey|ecparam", options: "* -in=:r -key=:r -config=:r -out=:w -keyout=:w -writerand=:w -CAserial=:w -CAcreateserial:varies -engine=:code", style: oneDash},
 		{names: "openssl dgst|sha1|sha256|sha512|md5", options: "* -out=:w -hmac= -sign=:r -verify=:r -signature=:r -engine=:code", operands: "r", style: oneDash},
 		{names: "openssl s_client", options: "* -keylogfile=:w -sess_out=:w", does: "net", style: oneDash},
 	}

@@ -43,7 +43,7 @@ func nodeTools() []program {
 		{names: "npm init|create,pnpm init|create,yarn init|create,bun init|create", options: "*", operands: "net,fetched", does: "w=package.json"},
 		{names: "npm pkg,npm config,npm cache", style: dispatches},
 		{names: "npm pkg get,npm config get|list|ls,npm cache ls", options: "*"},
-		{names: "npm pkg set|delete|fix", does: "w=package.json"},
+		{names: "npm pkg set|delete|fix", options: "-w|--workspace=:varies -ws|--workspaces:varies", does: "w=package.json"},
 		{names: "npm config set|delete", does: "w=~/.npmrc"},
 		{names: "npm cache clean|verify", does: "d=~/.npm"},
 		{names: "bun test|build,pnpm store|patch|deploy|env|setup|config|import|fetch,yarn workspace|workspaces|global|cache|config|set|plugin,bun pm|upgrade", options: "*", does: "code"},

@@ -33,6 +33,8 @@ import (
 //	fetched           runs code from the network
 //	varies            has further effects that only running it would show
 //	setting ssh       the value is a setting of git, or of ssh, which may name a program
+//	gomod             the value is that of go's -mod, which may let it update go.mod
+//	log               the value is a path that is written even in a dry run
 //	dry               writes and deletes nothing after all
 //	-                 nothing
 type program struct {
@@ -312,7 +314,7 @@ func (c *call) mayIgnore(p *program, name Word) bool {
 	if len(name) == 2 && name[1] >= '0' && name[1] <= '9' && strings.Contains(p.options, "-NUM") {
 		return true
 	}
-	if !name.Known() || !listed(p.options, " ", "*") {
+	if !name.Known() || !listed(p.options, " ", "*") || name.starts("--no-dry") {
 		return false
 	}
 	for entry := range strings.SplitSeq(p.options, " ") {

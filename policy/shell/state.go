@@ -125,6 +125,8 @@ func steers(name string, value Word) bool {
 		return true
 	case "PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR":
 		return value != "" && !value.is("cat true : less")
+	case "DOCKER_HOST", "DOCKER_CONTEXT":
+		return !value.starts("unix://")
 	case "GOFLAGS":
 		return !value.Known() || value.has("exec") || value.has("vettool")
 	case "NODE_OPTIONS":

@@ -20,7 +20,7 @@ func textTools() []program {
 			c.out.remote = c.out.remote || slices.ContainsFunc(c.operands, func(w Word) bool { return c.changed[resolve(c.dir, w)] })
 		}},
 		{names: "head,tail", options: "* -n|--lines= -c|--bytes= -s|--sleep-interval= --pid=", operands: "r", then: keepsLines("-c")},
-		{names: "sort", operands: "r", then: keepsLines("-o"), options: "* -o|--output=:w -k|--key= -t|--field-separator= -S|--buffer-size= -T|--temporary-directory= " +
+		{names: "sort", operands: "r", then: keepsLines("-o"), options: "* -o|--output=:w -k|--key= -t|--field-separator= -S|--buffer-size= -T|--temporary-directory=:mkdir " +
 			"--parallel= --compress-program=:code --files0-from=:varies --random-source=:r"},
 		{names: "uniq", options: "* -c|--count -f|--skip-fields= -s|--skip-chars= -w|--check-chars=", operands: "r w", then: keepsLines("-c")},
 		{names: "wc,du", options: "* --files0-from=:varies -d|--max-depth= -B|--block-size= -t|--threshold= --exclude= -X|--exclude-from=:r", operands: "r"},
@@ -81,7 +81,12 @@ func textTools() []program {
 			}
 		}},
 		{names: "tr,expr,yes,sleep,factor,uname,whoami,id,groups,nproc,arch,tty,printenv,which,whereis,whatis,locale,uptime,free,ps,pgrep,pidof,who,w,logname,users," +
-			"cal,getconf,numfmt,bc,lscpu,lsblk,lsof,vmstat,netstat,top,clear,tput,uuidgen,envsubst,lsb_release,sw_vers,sync,pathchk,pstree,getent", options: "*"},
+			"cal,getconf,numfmt,bc,lscpu,lsblk,lsof,vmstat,netstat,top,clear,tput,uuidgen,envsubst,lsb_release,sw_vers,sync,pathchk,pstree", options: "*"},
+		{names: "getent", options: "* -s|--service=", then: func(c *call) {
+			if c.shift().has("hosts") {
+				c.perform("net", "")
+			}
+		}},
 		{names: "hostname", options: "+fsiId", operands: "priv"},
 		{names: "ss", options: "* -K|--kill:proc -D|--diag=:w"},
 		{names: "date", options: "* -d|--date= -r|--reference=:r -f|--file=:r -s|--set=:priv -I=? -v=", then: date},

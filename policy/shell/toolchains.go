@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	goBuild = "+avxn -race -msan -asan -cover -trimpath -work -json -buildvcs=? -C=:cd -p= -tags= -ldflags= -gcflags= -asmflags= -buildmode= -covermode= -coverpkg= -mod= -pgo= " +
+	goBuild = "+avxn -race -msan -asan -cover -trimpath -work -json -buildvcs=? -C=:cd -p= -tags= -ldflags= -gcflags= -asmflags= -buildmode= -covermode= -coverpkg= -mod=:gomod -pgo= " +
 		"-modfile=:r -overlay=:r -toolexec=:code "
 	pipInstall = "* -r|--requirement=:r -c|--constraint=:r -e|--editable= -t|--target=:w --prefix=:w -d|--dest=:w -i|--index-url= --user:w=~/.local --dry-run:dry"
 	cargoBuild = "* --manifest-path=:r --target-dir=:w"
@@ -23,7 +23,7 @@ func toolchains() []program {
 		{names: "go version|doc|help", options: "*", style: oneDash},
 		{names: "go env", options: "-json -changed -w|-u:w=~/.config/go/env", style: oneDash},
 		{names: "go list", options: goBuild + "-f= +me -deps -test -find -u|-versions:net", style: oneDash | ordered},
-		{names: "go vet", options: "* -vettool=:code -toolexec=:code -fix:varies", style: oneDash},
+		{names: "go vet", options: "* -mod=:gomod -vettool=:code -toolexec=:code -fix:varies", style: oneDash},
 		{names: "go build", options: goBuild + "-o=:w", style: oneDash | ordered, then: func(c *call) {
 			// One main package leaves a program that is named after it.
 			if !c.has("-o") && (len(c.operands) != 1 || !c.operands[0].ends("...")) {
@@ -52,14 +52,16 @@ func toolchains() []program {
 				}
 			}
 		}},
-		{names: "go get", options: "*", does: "net,install,r=go.mod,w=go.mod,w=go.sum", style: oneDash},
+		{names: "go get", options: "* -modfile=:w,varies", does: "net,install,r=go.mod,w=go.mod,w=go.sum", style: oneDash},
 		{names: "go install", options: goBuild, does: "net,install,w=~/go/bin,varies", style: oneDash},
 		{names: "go clean", options: "*", does: "destroy,varies", style: oneDash},
 		{names: "go mod", style: dispatches | oneDash},
 		{names: "go mod tidy", options: "+vex -go= -compat= -diff:dry", does: "net,r=go.mod,w=go.mod,w=go.sum", style: oneDash},
 		{names: "go mod download", options: "-x -json", does: "net,r=go.mod,w=go.sum", style: oneDash},
 		{names: "go mod vendor", options: "+ve", does: "net,r=go.mod,d=vendor,w=vendor", style: oneDash},
-		{names: "go mod init|edit", options: "* -json:dry -print:dry -modfile=:w", does: "w=go.mod", style: oneDash},
+		{names: "go mod init", options: "* -modfile=:w", does: "w=go.mod", style: oneDash},
+		{names: "go mod edit", options: "* -json:dry -print:dry -modfile=:w -module= -go= -toolchain= -require= -droprequire= -replace= -dropreplace= -exclude= -dropexclude= " +
+			"-retract= -dropretract= -godebug= -dropgodebug= -tool= -droptool=", style: oneDash, then: func(c *call) { c.touch(Write, cmp.Or(c.shift(), "go.mod")) }},
 		{names: "go mod graph|why|verify", options: "*", does: "r=go.mod", style: oneDash},
 		{names: "gofmt,goimports,gofumpt", options: "+ldsew -r= -local= -extra", style: oneDash | ordered, then: formatter("-w", "", ".go")},
 		{names: "golangci-lint,staticcheck", options: "* --fix:varies", then: func(c *call) {
@@ -87,9 +89,9 @@ func toolchains() []program {
 		{names: "flake8,pyflakes,pycodestyle,shellcheck,yamllint,hadolint", options: "* --output-file=:w --select= --ignore= --max-line-length= +esfS=", operands: "r"},
 		{names: "black,isort", options: "+qv --quiet --check|--check-only|-c --diff -l|--line-length= --profile= -S", then: formatter("", "--check --diff", ".py*")},
 		{names: "ruff", style: dispatches},
-		{names: "ruff check", options: "* --fix|--fix-only|--add-noqa --diff --select= --ignore= --config= --output-format= -o|--output-file=:w", does: "w=.ruff_cache", style: here,
+		{names: "ruff check", options: "* --fix|--fix-only|--add-noqa --diff --select= --ignore= --config= --output-format= --cache-dir=:w -o|--output-file=:w", does: "w=.ruff_cache", style: here,
 			then: formatter("--fix", "--diff", ".*py*")},
-		{names: "ruff format", options: "* --check --diff --config= --line-length=", does: "w=.ruff_cache", style: here, then: formatter("", "--check --diff", ".*py*")},
+		{names: "ruff format", options: "* --check --diff --config= --cache-dir=:w --line-length=", does: "w=.ruff_cache", style: here, then: formatter("", "--check --diff", ".*py*")},
 
 		{names: "cargo", options: "-q|--quiet -v|--verbose -V --locked --offline --frozen --color= -C=:cd", style: dispatches, then: func(c *call) {
 			if len(c.operands) > 0 && c.operands[0].starts("+") { // a toolchain
@@ -99,8 +101,8 @@ func toolchains() []program {
 			}
 		}},
 		{names: "cargo build|b|check|c|test|t|run|r|bench|clippy|doc|fix|nextest", options: cargoBuild, does: "w=target,w=Cargo.lock,code"},
-		{names: "cargo add|remove|rm", options: "*", does: "net,install,w=Cargo.toml,w=Cargo.lock"},
-		{names: "cargo update|fetch|generate-lockfile|tree|metadata", options: "*", does: "net,w=Cargo.lock"},
+		{names: "cargo add|remove|rm", options: "* --manifest-path=:w,varies -p|--package=:varies", does: "net,install,w=Cargo.toml,w=Cargo.lock"},
+		{names: "cargo update|fetch|generate-lockfile|tree|metadata", options: "* --manifest-path=:r,varies", does: "net,w=Cargo.lock"},
 		{names: "cargo install", options: "*", does: "net,install,w=~/.cargo/bin,code"},
 		{names: "cargo publish|yank|login", options: "*", does: "net,code"},
 		{names: "cargo search|info", options: "*", does: "net"},
