@@ -12,6 +12,7 @@ import (
 	"example.com/docket/engine/briefing"
 	"example.com/docket/engine/event"
 	"example.com/docket/engine/runner"
+	"example.com/docket/policy"
 	"github.com/urfave/cli/v3"
 )
 
@@ -200,7 +201,7 @@ func (r workReport) Print(p *text.Printer) {
 	}
 	var moves []next
 	if units := s.Work.Visible("work-unit", ""); r.unit == "" && len(units) > 0 && s.Plan.Open {
-		moves = append(moves, next{"docket run --work-unit " + units[0].ID, "work on a unit"})
+		moves = append(moves, next{"docket run --work-unit " + policy.Quote([]string{units[0].ID}), "work on a unit"})
 	}
 	if s.Concluded() {
 		moves = append(moves, next{"docket export " + r.Run, "sign the evidence"})
