@@ -128,6 +128,11 @@ func (j judge) mayTouch(patterns []string, kinds ...shell.Kind) string {
 				return fmt.Sprintf("it would %s %s", e.Kind, e.Target)
 			}
 		}
+		// Such as "git clean -f" or "git reset --hard", which name no path.
+		unlisted := stage.Incomplete && !slices.ContainsFunc(stage.Effects, func(e shell.Effect) bool { return e.Kind == shell.Delete })
+		if j.wary && stage.Destructive && unlisted && slices.Contains(kinds, shell.Delete) {
+			return fmt.Sprintf("%q may discard any file; name the paths plainly", stage.Evidence.Snippet)
+		}
 	}
 	return j.hidden()
 }

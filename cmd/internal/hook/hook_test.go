@@ -36,7 +36,7 @@ func TestDecide(t *testing.T) {
 	for want, calls := range map[event.Verdict][]string{
 		event.Deny: {"Bash git push", "Bash /usr/bin/git -C x push -f", "Bash timeout 9 sh -c 'git push'", "Bash git $(cat x)", `Bash eval "$X"`, "Bash rm -r infra",
 			"Bash rm -r .", "Bash rm *", "Bash rm sub/*", "Bash sed -i s/a/b/ x/y.lock", "Bash touch $X", "Bash find . -name '*.tf' -delete", "Bash cat ~/private/x",
-			"Bash grep -r x ~", "Write /ws/src/../infra/x", "Read /h/private/x", "apply_patch *** Update File: src/a\n*** Move to: infra/a"},
+			"Bash git clean -fdx", "Bash git reset --hard", "Bash grep -r x ~", "Write /ws/src/../infra/x", "Read /h/private/x", "apply_patch *** Update File: src/a\n*** Move to: infra/a"},
 		event.Ask:   {"Bash cat .env", "Read /ws/.env", "Bash rm docket.toml", "Edit /ws/.claude/settings.local.json", "Bash docket trust", "Bash rm -r .codex"},
 		event.Allow: {"Bash go test ./... 2>&1 | tail -20", "Bash git commit -m x", "Bash cd build && rm -f a.o", "Write /ws/src/a.go", "Bash ls"},
 		"": {"Bash go test; go vet; frob", "Bash go test > out", "Bash git fetch", "Bash cd build; rm a.o", "Bash cat /etc/passwd", "Bash kill 1", "Write /ws/other.go",
