@@ -181,7 +181,7 @@ func (c *conversation) planWrite(path string, content []byte) (action, error) {
 		effect: event.Effect{Write: &event.Write{Path: resolved, SHA256: chain.Sum(content)}}, writes: true,
 		do: func(context.Context) (agent.Result, error) {
 			if err := c.workspace.WriteFile(resolved, content); err != nil {
-				return agent.Result{Text: err.Error(), Failed: true}, nil
+				return agent.Result{Text: err.Error(), Failed: true}, nil //nolint:nilerr // it is the agent's to put right
 			}
 			return agent.Result{Text: "Wrote " + resolved}, nil
 		},
