@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"example.com/docket/missions"
 	"example.com/docket/policy"
 	"example.com/docket/policy/sandbox"
+	"example.com/docket/policy/shell"
+	"example.com/docket/worktree"
 	"github.com/bmatcuk/doublestar/v4"
 )
 
@@ -94,7 +97,11 @@ func (r *session) specFor(task engine.Task) (sandbox.Spec, error) {
 	if s.Tree == "" {
 		spec.ReadOnly = true // nothing could be rolled back
 	} else if s.Plan.Workspace == missions.InPlace && s.Stage == event.ForSteps {
-		spec.Overlays = append(r.protectedPaths(ws.Path()), spec.Overlays...)
+		private, err := r.privatePaths(ws)
+		if err != nil {
+			return spec, err
+		}
+		spec.Overlays = slices.Concat(r.protectedPaths(ws.Path()), private, spec.Overlays)
 		if _, err := os.Lstat(filepath.Join(ws.Path(), ".git")); err == nil {
 			spec.Overlays = append(spec.Overlays, sandbox.Overlay{Path: ".git", Source: ws.PrivateGit()})
 		}
@@ -141,4 +148,21 @@ func (r *session) protectedPaths(root string) (overlays []sandbox.Overlay) {
 		}
 	}
 	return overlays
+}
+
+// privatePaths are the person's ignored keys and settings, such as .env, that
+// policy.write does not grant. Unlike a build's products, nothing could make them again.
+func (r *session) privatePaths(ws *worktree.Workspace) (overlays []sandbox.Overlay, _ error) {
+	ignored, err := ws.Ignored(context.Background())
+	if err != nil {
+		return nil, fmt.Errorf("list the ignored files: %w", err)
+	}
+	for _, path := range ignored {
+		// Docket's home may lie in the tree, and must stay hidden.
+		if within(filepath.Join(ws.Path(), path), r.home.Dir) == "" && within(r.home.Dir, filepath.Join(ws.Path(), path)) == "" &&
+			shell.IsSensitive(path, nil) && r.state.Plan.Policy.AllowWrite(path) != nil {
+			overlays = append(overlays, sandbox.Overlay{Path: path})
+		}
+	}
+	return overlays, nil
 }
