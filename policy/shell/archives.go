@@ -15,20 +15,26 @@ const tarOptions = "-c|--create -r|--append -u|--update -x|--extract|--get -t|--
 	"-X|--exclude-from=:r -T|--files-from=:r,varies -g|--listed-incremental=:w -P|--absolute-names -I|--use-compress-program=:code --to-command=:code"
 
 const compressOptions = "-c|--stdout|--to-stdout -d|--decompress|--uncompress -k|--keep -t|--test -l|--list -S|--suffix= -r|--recursive +fqvnNze -NUM --force --quiet " +
-	"--verbose --fast --best --no-name --rsyncable -T|--threads= --rm -o="
+	"--verbose --fast --best --no-name --rsyncable --rm -o="
 
 func archivers() []program {
 	return []program{
 		{names: "tar,gtar,bsdtar", style: raw, then: tar},
 		{names: "gzip,gunzip,pigz", options: compressOptions, then: compressor(".gz")},
 		{names: "bzip2,bunzip2", options: compressOptions, then: compressor(".bz2")},
-		{names: "xz,unxz", options: compressOptions, then: compressor(".xz")},
-		{names: "zstd,unzstd", options: compressOptions, then: compressor(".zst")},
+		{names: "xz,unxz", options: compressOptions + " -T|--threads=", then: compressor(".xz")},
+		{names: "zstd,unzstd", options: compressOptions + " -T|--threads=?", then: compressor(".zst")},
 		{names: "zip", style: raw, then: zip},
 		{names: "unzip", options: "+oqnjauCLfXK +ltvpcZz1:dry -d= -P= -x", then: func(c *call) {
-			c.touch(Read, c.shift())
+			archive := c.shift()
+			c.touch(Read, archive)
 			into, _ := c.given("-d")
 			members := c.operands
+			// After the archive, what looks like -l is the name of a member.
+			before := c.stage.Argv[:max(0, slices.Index(c.stage.Argv, archive))]
+			if len(members) > 0 && !slices.ContainsFunc(before, func(w Word) bool { return w.starts("-") && strings.ContainsAny(string(w), "ltvpcZz") }) {
+				c.dry = false
+			}
 			if c.has("-x -j -C -L") {
 				members = nil
 			}
@@ -117,7 +123,8 @@ func tar(c *call) {
 		}
 	case c.has("-x") && !c.has("-O"):
 		c.touch(Read, archive)
-		if c.has("-P --transform") || len(c.all("-C")) > 1 {
+		// -g deletes what the archive lacks, and a -C after a member does not move it.
+		if c.has("-P --transform -g") || len(c.all("-C")) > 1 || len(names) > 0 && members[0] != resolve(folder, names[0]) {
 			c.perform("varies", "")
 		}
 		if c.has("--strip-components --wildcards") {
@@ -159,13 +166,16 @@ func zip(c *call) {
 
 func compressor(extension Word) func(*call) {
 	return func(c *call) {
+		output, _ := c.given("-o")
+		c.touch(Write, output)
 		if c.touch(Read, c.operands...); c.has("-c -t -l") {
+			if extension != ".gz" && !c.has("-c") && c.has("-d -z") {
+				c.perform("varies", "") // the last mode wins
+			}
 			return
 		}
 		suffix, _ := c.given("-S")
 		suffix = cmp.Or(suffix, extension)
-		output, _ := c.given("-o")
-		c.touch(Write, output)
 		for _, file := range c.operands {
 			if file == "-" {
 				continue
@@ -185,7 +195,7 @@ func compressor(extension Word) func(*call) {
 			if output == "" {
 				c.touch(Write, result)
 			}
-			if !c.has("-k") && (extension != ".zst" || c.has("--rm")) {
+			if c.has("--rm") || !c.has("-k") && extension != ".zst" {
 				c.touch(Delete, file)
 			}
 		}

@@ -56,8 +56,12 @@ func (c *call) perform(deeds string, value Word) {
 			c.gitSetting(value)
 		case "gomod":
 			if !value.is("readonly vendor") {
-				c.perform("w=go.mod,w=go.sum", "")
+				if c.perform("w=go.mod,w=go.sum", ""); c.has("-modfile") {
+					c.perform("varies", "")
+				}
 			}
+		case "gotool":
+			c.goToolFlags(value)
 		case "log":
 			c.record(Write, value, Effect{})
 		case "ssh":
@@ -151,24 +155,37 @@ func (c *call) add(e Effect) {
 // contact records the use of an address, which may be unknown or empty. This
 // machine's own loopback is not the network.
 func (c *call) contact(address Word) {
-	scheme, rest, ok := address.cut("://")
-	if !ok {
-		rest = address
-	} else if scheme == "file" {
+	if scheme, rest, ok := address.cut("://"); ok && scheme == "file" {
 		c.touch(Read, rest)
 		return
 	}
-	c.remote, c.out.remote = true, true
-	authority, _, _ := rest.cut("/")
+	if c.remote, c.out.remote = true, true; !isLoopback(address) {
+		c.effect(Network, address)
+		return
+	}
+	c.effect(Process, address)
+	// A proxy is asked for the loopback too.
+	for name := range strings.FieldsSeq(proxyVariables) {
+		if _, given := c.context.Env[name]; given || c.find(c.vars, name) != nil {
+			if proxy := c.value(name); proxy != "" && !isLoopback(proxy) {
+				c.effect(Network, proxy)
+			}
+		}
+	}
+}
+
+const proxyVariables = "http_proxy https_proxy ftp_proxy all_proxy HTTP_PROXY HTTPS_PROXY FTP_PROXY ALL_PROXY"
+
+func isLoopback(address Word) bool {
+	if _, rest, ok := address.cut("://"); ok {
+		address = rest
+	}
+	authority, _, _ := address.cut("/")
 	host, port, _ := authority.cut(":")
 	if authority.starts("[::1]") {
 		host, port = "localhost", authority[len("[::1]"):]
 	}
-	if host.is("localhost 127.0.0.1 0.0.0.0") && strings.Trim(string(port), ":0123456789") == "" {
-		c.effect(Process, address)
-		return
-	}
-	c.effect(Network, address)
+	return host.is("localhost 127.0.0.1 0.0.0.0") && strings.Trim(string(port), ":0123456789") == ""
 }
 
 // repository returns the root of the repository that the call works in: one

@@ -111,11 +111,13 @@ func awk(c *call) {
 			files = append(files, operand)
 		}
 	}
-	library, includes := c.given("-i")
-	if c.operands = files; includes && library != "inplace" {
-		c.perform("code", "")
+	for _, library := range c.all("-i") {
+		if library != "inplace" {
+			c.perform("code", "")
+		}
 	}
-	c.edit(includes, "")
+	c.operands = files
+	c.edit(c.has("-i"), "")
 }
 
 // awkScript records what print writes to, and reports whether the script does no more.

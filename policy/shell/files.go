@@ -3,6 +3,7 @@ package shell
 import (
 	"cmp"
 	"path"
+	"strconv"
 	"strings"
 )
 
@@ -42,7 +43,7 @@ func fileTools() []program {
 			if !c.has("--reference -r -w -x -X -s -t") {
 				mode = c.shift()
 			}
-			if c.touch(Write, c.operands...); mode.has("+s") || len(mode) == 4 && mode[0] >= '2' && mode[0] <= '7' {
+			if c.touch(Write, c.operands...); setsID(mode) {
 				c.perform("priv", "")
 			}
 		}},
@@ -92,6 +93,14 @@ func fileTools() []program {
 		{names: "fd,fdfind", operands: "- r", options: "* -e|--extension= -t|--type= -d|--max-depth= -E|--exclude= -S|--size= -c|--color= -j|--threads= " +
 			"--changed-within= --changed-before= --base-directory=:cd --search-path=:r -x|--exec:code -X|--exec-batch:code"},
 	}
+}
+
+// setsID reports whether a mode of chmod sets the user or group ID bit.
+func setsID(mode Word) bool {
+	if bits, err := strconv.ParseUint(strings.TrimLeft(string(mode), "+="), 8, 32); err == nil {
+		return bits&0o6000 != 0
+	}
+	return mode.has("s") && (mode.has("+") || mode.has("="))
 }
 
 // place follows cp, mv, ln and install, which put sources at or in a target.

@@ -22,7 +22,8 @@ func gitCommands() []program {
 		{names: "git", style: dispatches, options: "-C=:cd -c=:setting -P|--no-pager -p|--paginate --no-optional-locks --no-replace-objects --literal-pathspecs --no-advice -v|--version " +
 			"--git-dir=:varies --work-tree=:varies --bare:varies"},
 		{names: "git status|ls-files|ls-tree|rev-list|describe|cat-file|show-ref|show-branch|for-each-ref|merge-base|name-rev|count-objects|check-ignore|check-attr|" +
-			"check-ref-format|cherry|var|version|verify-commit|verify-tag|help|shortlog", options: "* --output=:w"},
+			"check-ref-format|cherry|var|version|verify-commit|verify-tag|shortlog", options: "* --output=:w"},
+		{names: "git help", options: "* -w|--web:code"},
 		{names: "git fsck", options: "* --lost-found:repo"},
 		{names: "git blame|annotate", options: "* -L= --contents=:r --output=:w", then: gitInspect},
 		{names: "git log|show|diff|diff-tree|diff-index|diff-files|whatchanged|range-diff", options: gitDiffOptions, then: gitInspect},
@@ -34,7 +35,8 @@ func gitCommands() []program {
 		}},
 		{names: "git add|stage", options: "* -n|--dry-run:dry --chmod= --pathspec-from-file=:r", operands: "r", does: "repo"},
 		{names: "git commit", does: "repo", options: "* -m|--message= -F|--file=:r -t|--template=:r +Cc= --author= --date= --fixup= --squash= --trailer= -S=? -u=? --dry-run:dry"},
-		{names: "git update-index|write-tree|commit-tree|mktree|mktag|pack-refs|repack|replace", options: "* --expire-to=:varies", does: "repo"},
+		{names: "git update-index|write-tree|commit-tree|mktree|mktag|pack-refs|repack", options: "* --expire-to=:varies", does: "repo"},
+		{names: "git replace", options: "* -d|--delete:destroy", does: "repo"},
 		{names: "git maintenance|rerere", options: "*", does: "repo,varies"},
 		{names: "git gc", options: "* --prune=?:destroy", does: "repo"},
 		{names: "git prune", options: "* -n|--dry-run:dry", does: "repo,destroy"},
@@ -46,7 +48,7 @@ func gitCommands() []program {
 			"-n|--no-checkout --sparse -l|--local --no-hardlinks -s|--shared -c|--config=:setting"},
 		{names: "git fetch", options: gitTransfer + "-P --multiple --set-upstream --dry-run:dry", does: "repo", then: gitRemote},
 		{names: "git pull", options: gitTransfer + "-r --rebase=? --no-rebase --ff --no-ff --ff-only --autostash --no-edit --squash", does: "repo,varies", then: gitRemote},
-		{names: "git ls-remote", options: "* --upload-pack=:code --sort=", then: gitRemote},
+		{names: "git ls-remote", options: "* --upload-pack|--exec=:code --sort= -o|--server-option=", then: gitRemote},
 		{names: "git push", does: "repo", options: gitQuiet + "-u|--set-upstream --all --tags --follow-tags --atomic --no-verify --porcelain -o|--push-option= -n|--dry-run:dry " +
 			"-f|--force:destroy --force-with-lease=?:destroy --force-if-includes -d|--delete:destroy --mirror:destroy --prune:destroy --receive-pack|--exec=:code",
 			then: func(c *call) {
@@ -81,18 +83,18 @@ func gitCommands() []program {
 		{names: "git mv", options: "+fkv --force --verbose -n|--dry-run:dry", does: "repo", then: place},
 		{names: "git merge|rebase", options: gitMerge, does: "repo,varies"},
 		{names: "git cherry-pick|revert|am|read-tree|checkout-index|sparse-checkout|merge-file", options: "*", does: "repo,varies"},
-		{names: "git apply", options: "* +pC= --directory= --exclude= --include= --check --no-check:varies --stat --numstat --summary --apply --cached:repo --index:repo -3|--3way:repo", operands: "r", then: func(c *call) {
+		{names: "git apply", options: "* +pC= --directory= --exclude= --include= --build-fake-ancestor=:w --check --no-check:varies --stat --numstat --summary --apply --cached:repo --index:repo -3|--3way:repo", operands: "r", then: func(c *call) {
 			if !c.has("--check --stat --numstat --summary --cached") || c.has("--apply") {
 				c.perform("varies", "")
 			}
 		}},
 		{names: "git filter-branch|filter-repo", options: "*", does: "repo,destroy,varies,code"},
-		{names: "git format-patch", options: "* -o|--output-directory= --output=:w --stdout", then: func(c *call) {
+		{names: "git format-patch", options: "* -o|--output-directory= --output=:w --stdout -v|--reroll-count= --signature= --signature-file=:r --suffix=:varies --numbered-files:varies", then: func(c *call) {
 			if folder, _ := c.given("-o"); !c.has("--stdout --output") {
 				c.touch(Write, cmp.Or(folder, ".")+"/"+anyName+".patch")
 			}
 		}},
-		{names: "git archive", options: "* -o|--output=:w --format= --prefix= --remote=:url --exec=:code"},
+		{names: "git archive", options: "* -o|--output=:w --format= --prefix= --add-file=:r --remote=:url --exec=:code"},
 		{names: "git bundle", options: "*", style: dispatches},
 		{names: "git bundle create", operands: "w -"},
 		{names: "git bundle verify|list-heads", operands: "r -"},
@@ -106,7 +108,7 @@ func gitCommands() []program {
 		{names: "git remote", options: "-v|--verbose", style: dispatches},
 		{names: "git remote get-url", options: "*"},
 		{names: "git remote show", does: "net", options: "-n"},
-		{names: "git remote add|rename|set-url|set-branches", options: "* -f:net", does: "repo"},
+		{names: "git remote add|rename|set-url|set-branches", options: "* -f|--fetch:net -t|--track= -m|--master=", does: "repo"},
 		{names: "git remote remove|rm", does: "repo,destroy"},
 		{names: "git remote update|prune|set-head", options: "*", does: "repo,net"},
 		{names: "git worktree", style: dispatches},
@@ -114,7 +116,8 @@ func gitCommands() []program {
 		{names: "git worktree add", options: "* +bB= --reason=", operands: "w -", does: "repo"},
 		{names: "git worktree remove", options: "*", operands: "d", does: "repo"},
 		{names: "git worktree move", options: "*", operands: "d w", does: "repo"},
-		{names: "git worktree prune|lock|unlock|repair", options: "* --reason=", does: "repo"},
+		{names: "git worktree prune|lock|unlock", options: "* --reason=", does: "repo"},
+		{names: "git worktree repair", options: "*", does: "repo,varies"},
 		{names: "git submodule", options: "-q|--quiet", style: dispatches},
 		{names: "git submodule status|summary", options: "*"},
 		{names: "git submodule init|sync", options: "*", does: "repo"},
@@ -169,6 +172,8 @@ func gitRefs(c *call) {
 
 func gitRemote(c *call) {
 	switch remote := c.shift(); {
+	case c.has("--multiple"):
+		c.contact("")
 	case remote.starts("/") || remote.starts("./") || remote.starts("../") || remote == ".":
 		if c.touch(Read, remote); c.name == "git push" {
 			c.touch(Write, remote)
@@ -189,8 +194,8 @@ func gitClone(c *call) {
 	source, bare := c.shift(), c.has("--bare --mirror")
 	if source.has("://") || isRemote(source) || source.hasHole() || c.name != "git clone" {
 		c.contact(source)
-	} else {
-		c.touch(Read, source)
+	} else if c.touch(Read, source); c.has("--recursive --recurse-submodules") {
+		c.contact("")
 	}
 	name := source.trimSuffix("/").trimSuffix("/.git").trimSuffix(".git")
 	if name = name[strings.LastIndexAny(string(name), "/:")+1:]; bare {
@@ -210,7 +215,7 @@ func gitCheckout(c *call) {
 		if c.restore(c.operands[1:], false); !c.operands[0].starts("HEAD") && !c.operands[0].is("main master origin/main origin/master") {
 			c.perform("varies", "")
 		}
-	case len(c.operands) == 0 && !c.has("-f"), len(c.operands) == 1 && c.operands[0] == "HEAD" && !c.has("-f"):
+	case len(c.operands) == 0 && !c.has("-f -p"), len(c.operands) == 1 && c.operands[0] == "HEAD" && !c.has("-f -p"):
 	default:
 		c.perform("varies", "")
 	}
@@ -220,7 +225,7 @@ func gitCheckout(c *call) {
 func (c *call) restore(paths []Word, mayRemove bool) {
 	c.perform("destroy", "")
 	c.pathspecs(Write, paths)
-	if mayRemove && slices.ContainsFunc(paths, func(w Word) bool { return !w.base().has(".") || w == "." }) {
+	if len(paths) == 0 || mayRemove && slices.ContainsFunc(paths, func(w Word) bool { return !w.base().has(".") || w == "." }) {
 		c.perform("varies", "")
 	}
 }

@@ -41,6 +41,10 @@ func launchers() []program {
 			})
 		}},
 		{names: "watch", options: "+bcegtxw -d|--differences=? -n|--interval=", style: ordered, then: func(c *call) {
+			if c.has("-x") {
+				launch(c)
+				return
+			}
 			c.child(nil, func() { c.inline(joinWords(c.operands, " ")) })
 		}},
 		{names: "flock", options: "+sxenuo --shared --exclusive --nonblock -w|--timeout= -E=", style: ordered, then: func(c *call) {
@@ -53,7 +57,7 @@ func launchers() []program {
 			launch(c)
 		}},
 		{names: "xargs", style: ordered, then: xargs, options: "-0|--null -r|--no-run-if-empty -t|--verbose -x|--exit -p|--interactive -o " +
-			"-n|--max-args= -P|--max-procs= -L|--max-lines= -l=? -s|--max-chars= -d|--delimiter= -E= -I= -i|--replace=? -a|--arg-file=:r"},
+			"-n|--max-args= -P|--max-procs= -L= -l|--max-lines=? -s|--max-chars= -d|--delimiter= -E= -I= -i|--replace=? -a|--arg-file=:r"},
 	}
 }
 

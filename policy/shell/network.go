@@ -7,6 +7,8 @@ import (
 
 const sshOptions = "+46AaCfgKkNnqTtvXxYy +bcDeLlmpRJWO= -i=:r -F=:r,code -E=:w -o=:ssh"
 
+const opensslOptions = "* -out=:w -writerand=:w -engine|-keygen_engine|-ssl_client_engine|-provider|-provider-path=:code "
+
 func networkTools() []program {
 	return []program{
 		{names: "curl", then: curl, options: "+sSfLkvigGINnqZ46#0BlaR --silent --show-error --fail --fail-with-body --fail-early --location --insecure --verbose --include --head --get " +
@@ -19,7 +21,7 @@ func networkTools() []program {
 			"-D|--dump-header=:w -c|--cookie-jar=:w --trace=:w --trace-ascii=:w --stderr=:w --etag-save=:w --etag-compare=:r"},
 		{names: "wget", then: wget, options: "+qvcNS46d -n= --quiet --verbose --no-verbose --continue --timestamping --server-response --show-progress --progress= --no-check-certificate " +
 			"--no-clobber --no-parent --https-only --spider:dry -t|--tries= -T|--timeout= -w|--wait= -U|--user-agent= --header= --user= --password= --method= --post-data= --body-data= " +
-			"--limit-rate= --max-redirect= --post-file=:r --body-file=:r -O|--output-document= -P|--directory-prefix= -o|--output-file=:w -a|--append-output=:w --save-cookies=:w " +
+			"--limit-rate= --max-redirect= --post-file=:r --body-file=:r -O|--output-document= -P|--directory-prefix= -o|--output-file=:log -a|--append-output=:log --save-cookies=:log " +
 			"--load-cookies=:r -i|--input-file=:r,net,varies -r|--recursive|-m|--mirror|-p|-x|--content-disposition:varies"},
 		{names: "http,https,xh", options: "* -o|--output=:w -d|--download:varies --session=:varies", does: "net"},
 		{names: "ping,ping6,traceroute,tracepath,mtr,host,nslookup,whois,telnet", options: "*", does: "net"},
@@ -52,11 +54,12 @@ func networkTools() []program {
 			}
 		}},
 		{names: "ssh-keyscan", options: "* -f=:r", does: "net"},
-		{names: "ssh-copy-id", options: "* -i=:r", does: "net,priv"},
+		{names: "ssh-copy-id", options: "* -i=:r -o=:ssh -F=:r,code", does: "net,priv"},
 		{names: "openssl", style: dispatches | oneDash},
-		{names: "openssl version|rand|base64|enc|x509|req|genrsa|genpkey|rsa|pkey|ecparam", options: "* -in=:r -key=:r -config=:r -out=:w -keyout=:w -writerand=:w -CAserial=:w -CAcreateserial:varies -engine=:code", style: oneDash},
-		{names: "openssl dgst|sha1|sha256|sha512|md5", options: "* -out=:w -hmac= -sign=:r -verify=:r -signature=:r -engine=:code", operands: "r", style: oneDash},
-		{names: "openssl s_client", options: "* -keylogfile=:w -sess_out=:w", does: "net", style: oneDash},
+		{names: "openssl version|rand|base64|enc|x509|req|genrsa|genpkey|rsa|pkey|ecparam", options: opensslOptions +
+			"-in|-key|-signkey|-CAkey|-kfile|-extfile|-config=:r -keyout=:w -CA=:r,varies -CAserial=:w -CAcreateserial:varies", style: oneDash},
+		{names: "openssl dgst|sha1|sha256|sha512|md5", options: opensslOptions + "-hmac= -sign|-verify|-prverify|-signature=:r", operands: "r", style: oneDash},
+		{names: "openssl s_client", options: opensslOptions + "-keylogfile|-sess_out|-msgfile=:w -key|-cert=:r", does: "net", style: oneDash},
 	}
 }
 
@@ -153,8 +156,11 @@ func wget(c *call) {
 
 // transfer follows scp and rsync.
 func transfer(c *call) {
-	if shell, ok := c.given("--rsh"); ok && (!shell.Known() || shell != "ssh" && !shell.starts("ssh ") || shell.has("Command") || shell.has("-F")) {
+	if shell, ok := c.given("--rsh"); ok && (!shell.Known() || shell != "ssh" && !shell.starts("ssh ")) {
 		c.perform("code", "")
+	} else if ok {
+		ssh := &call{analyzer: c.analyzer, stage: c.stage, name: "ssh", dir: c.dir}
+		ssh.interpret(&program{options: sshOptions}, splitWord(shell, " ")[1:])
 	}
 	if len(c.operands) == 0 {
 		return

@@ -18,7 +18,7 @@ const (
 func nodeTools() []program {
 	return []program{
 		{names: "node,nodejs,tsx,ts-node,deno,ruby,php,lua,java,Rscript,osascript,pwsh,fish", options: "* -e|--eval= -p|--print= -c|--check -r|--require= -v|-version", style: ordered, then: interpreter},
-		{names: "npm", options: npmOptions + npmWorkspaces + "-v", style: dispatches},
+		{names: "npm", options: npmOptions + npmWorkspaces + "-v --logs-dir=:log", style: dispatches},
 		// These run a script or a package's program by its bare name.
 		{names: "pnpm", options: npmOptions + npmWorkspaces + "-v", style: dispatches, then: bareScript},
 		{names: "yarn", options: npmOptions + "-v --frozen-lockfile|--immutable", style: dispatches, then: bareScript},
@@ -33,7 +33,8 @@ func nodeTools() []program {
 		{names: "pnpm install|i|add|update|up|remove|rm|dedupe|prune|rebuild|link", options: npmInstall, then: installs("pnpm-lock.yaml")},
 		{names: "yarn install|add|upgrade|up|remove|dedupe|link", options: npmInstall, then: installs("yarn.lock")},
 		{names: "bun install|i|add|a|update|remove|rm|link", options: npmInstall, then: installs("bun.lock")},
-		{names: "npm ls|list|ll|explain|why|root|prefix|help|query|fund,pnpm ls|list|why|root|bin,yarn list|why|bin", options: "*"},
+		{names: "npm ls|list|ll|explain|why|root|prefix|help|query,pnpm ls|list|why|root|bin,yarn list|why|bin", options: "*"},
+		{names: "npm fund", options: "*", operands: "code"}, // it opens a browser
 		{names: "npm view|v|info|show|search|outdated|ping|whoami,pnpm view|info|outdated,yarn info|outdated|audit,bun outdated", options: "*", does: "net"},
 		{names: "npm audit,pnpm audit", options: "* --fix:install,varies", operands: "install,varies", does: "net"},
 		{names: "npm publish|deprecate|dist-tag|login|adduser,pnpm publish,yarn publish|npm,bun publish", options: "*", does: "net,code"},

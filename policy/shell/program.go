@@ -34,6 +34,7 @@ import (
 //	varies            has further effects that only running it would show
 //	setting ssh       the value is a setting of git, or of ssh, which may name a program
 //	gomod             the value is that of go's -mod, which may let it update go.mod
+//	gotool            the value holds flags for go's compiler, assembler or linker
 //	log               the value is a path that is written even in a dry run
 //	dry               writes and deletes nothing after all
 //	-                 nothing
@@ -292,6 +293,10 @@ func (c *call) parseOption(p *program, inherited string, arg Word, args []Word) 
 			}
 			continue
 		case takes == "":
+			// Go's flags, npm and tsc let a value turn a flag off.
+			if long && (hasValue && (!attached.Known() || attached.is("false False FALSE f F 0")) || len(args) > 0 && args[0] == "false") {
+				c.unknown(UnsupportedCommand, "the flag "+name.String()+" of "+c.name+" may be turned off")
+			}
 		case hasValue || takes == "=?":
 			o.value, rest = attached, ""
 		case len(args) > 0:
@@ -309,7 +314,7 @@ func (c *call) parseOption(p *program, inherited string, arg Word, args []Word) 
 }
 
 // mayIgnore reports whether an option that is not listed is harmless. It is not
-// if it may be short for one that is listed, as GNU programs allow.
+// if it may be short for one that is listed, as GNU programs allow, or undo one.
 func (c *call) mayIgnore(p *program, name Word) bool {
 	if len(name) == 2 && name[1] >= '0' && name[1] <= '9' && strings.Contains(p.options, "-NUM") {
 		return true
@@ -317,8 +322,13 @@ func (c *call) mayIgnore(p *program, name Word) bool {
 	if !name.Known() || !listed(p.options, " ", "*") || name.starts("--no-dry") {
 		return false
 	}
+	if undone, negates := strings.CutPrefix(string(name), "--no-"); negates && p.then != nil {
+		if o, _, ok := findOption(p.options, "--"+undone); ok && o.deeds == "" {
+			return false
+		}
+	}
 	for entry := range strings.SplitSeq(p.options, " ") {
-		if name.starts("--") && strings.Contains(entry, ":") && strings.Contains(entry, string(name)) {
+		if name.starts("--") && (p.then != nil || strings.Contains(entry, ":")) && strings.Contains(entry, string(name)) {
 			return false
 		}
 	}

@@ -123,12 +123,16 @@ func steers(name string, value Word) bool {
 		"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_EXEC_PATH", "GIT_EXTERNAL_DIFF", "GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "GIT_PROXY_COMMAND",
 		"TAR_OPTIONS", "MAKEFLAGS", "MAKEFILES", "LESSOPEN", "RIPGREP_CONFIG_PATH", "RSYNC_RSH", "PERL5OPT", "SIMPLE_BACKUP_SUFFIX", "UNZIP", "ZIPOPT":
 		return true
+	case "SSLKEYLOGFILE", "QLOGDIR", "CURL_HOME", "WGETRC", "TAPE", "GZIP", "BZIP", "BZIP2", "XZ_OPT", "XZ_DEFAULTS", "UNZIPOPT", "VERSION_CONTROL":
+		return value != ""
+	case "GOCACHEPROG", "GOAUTH", "GOENV":
+		return value != "" && value != "off"
 	case "PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR":
 		return value != "" && !value.is("cat true : less")
 	case "DOCKER_HOST", "DOCKER_CONTEXT":
 		return !value.starts("unix://")
 	case "GOFLAGS":
-		return !value.Known() || value.has("exec") || value.has("vettool")
+		return !value.Known() || value.has("exec") || value.has("vettool") || value.has("mod=mod") || value.has("extld")
 	case "NODE_OPTIONS":
 		return !value.Known() || value.has("-r") || value.has("--import") || value.has("loader")
 	default:

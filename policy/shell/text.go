@@ -25,7 +25,9 @@ func textTools() []program {
 		{names: "uniq", options: "* -c|--count -f|--skip-fields= -s|--skip-chars= -w|--check-chars=", operands: "r w", then: keepsLines("-c")},
 		{names: "wc,du", options: "* --files0-from=:varies -d|--max-depth= -B|--block-size= -t|--threshold= --exclude= -X|--exclude-from=:r", operands: "r"},
 		{names: "md5sum,sha1sum,sha224sum,sha256sum,sha384sum,sha512sum,b2sum,cksum,sum,shasum,md5", options: "* -a|--algorithm= -l|--length=", operands: "r"},
-		{names: "rev,tsort,zcat,bzcat,xzcat,zstdcat,more,readlink,nm,readelf,size,lsattr,getfacl,df,colordiff,zipinfo,dircolors", options: "*", operands: "r"},
+		{names: "rev,tsort,zcat,bzcat,xzcat,more,readlink,readelf,size,lsattr,getfacl,df,colordiff,zipinfo,dircolors", options: "*", operands: "r"},
+		{names: "nm", options: "* --plugin=:code", operands: "r"},
+		{names: "zstdcat", options: "+cdfqv -o=:w", operands: "r"},
 		{names: "less", options: "+NSRFXriMme", operands: "r"},
 		{names: "bat,batcat", options: "+pnAP --plain --number -l|--language= -r|--line-range= --style= --color= --paging=", operands: "r"},
 		{names: "tac", options: "* -s|--separator=", operands: "r"},
@@ -67,7 +69,7 @@ func textTools() []program {
 			"--include= --exclude= --exclude-dir= --exclude-from=:r --label= -o|--only-matching -c|--count -n|--line-number -b -H"},
 		{names: "rg,ag,ack", then: search, options: grepOptions + "-g|--glob= --iglob= -t|--type= -T|--type-not= --type-add= -j|--threads= -M|--max-columns= -d|--max-depth= " +
 			"-r|--replace= -E|--encoding= --color= --colors= --sort= --sortr= --max-filesize= --ignore-file=:r --files --pre=:code --hostname-bin=:code --pager=:code -o -c -n"},
-		{names: "jq", operands: "- r", options: "* --arg== --argjson== --slurpfile==:r --rawfile==:r --indent= -L= -f|--from-file --args --jsonargs", then: func(c *call) {
+		{names: "jq", operands: "- r", options: "* --arg== --argjson== --slurpfile==:r --rawfile==:r --indent= -L= -f|--from-file --slurp --args --jsonargs", then: func(c *call) {
 			if c.has("-f") {
 				c.touch(Read, c.shift())
 			}
@@ -88,7 +90,7 @@ func textTools() []program {
 			}
 		}},
 		{names: "hostname", options: "+fsiId", operands: "priv"},
-		{names: "ss", options: "* -K|--kill:proc -D|--diag=:w"},
+		{names: "ss", options: "* -K|--kill:proc -D|--diag=:w -F|--filter=:r -r|--resolve:net"},
 		{names: "date", options: "* -d|--date= -r|--reference=:r -f|--file=:r -s|--set=:priv -I=? -v=", then: date},
 		{names: "seq", options: "* -w|--equal-width -s|--separator= -f|--format=", then: seq},
 		{names: "basename", options: "-a|--multiple -z|--zero -s|--suffix=", then: func(c *call) {

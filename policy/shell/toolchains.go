@@ -7,9 +7,12 @@ import (
 )
 
 const (
-	goBuild = "+avxn -race -msan -asan -cover -trimpath -work -json -buildvcs=? -C=:cd -p= -tags= -ldflags= -gcflags= -asmflags= -buildmode= -covermode= -coverpkg= -mod=:gomod -pgo= " +
+	goBuild = "+avxn -race -msan -asan -cover -trimpath -work -json -buildvcs=? -C=:cd -p= -tags= -ldflags|-gcflags|-asmflags=:gotool -buildmode= -covermode= -coverpkg= -mod=:gomod -pgo= " +
 		"-modfile=:r -overlay=:r -toolexec=:code "
-	pipInstall = "* -r|--requirement=:r -c|--constraint=:r -e|--editable= -t|--target=:w --prefix=:w -d|--dest=:w -i|--index-url= --user:w=~/.local --dry-run:dry"
+	pipInstall = "* -r|--requirement=:r -c|--constraint=:r -e|--editable= -t|--target=:w --prefix=:w -d|--dest=:w -i|--index-url= --user:w=~/.local --dry-run:dry,code " +
+		"--root=:w --report=:log"
+	lintOutputs = "--output.text.path|--output.json.path|--output.tab.path|--output.html.path|--output.checkstyle.path|--output.code-climate.path|" +
+		"--output.junit-xml.path|--output.teamcity.path|--output.sarif.path="
 	cargoBuild = "* --manifest-path=:r --target-dir=:w"
 )
 
@@ -20,10 +23,15 @@ func toolchains() []program {
 			"-j|--jobs=? -l=? -O|--output-sync=? -C|--directory=:cd -f|--file|--makefile= -n|--dry-run|--just-print|--recon"},
 
 		{names: "go", options: "-C=:cd", style: dispatches | oneDash},
-		{names: "go version|doc|help", options: "*", style: oneDash},
+		{names: "go version|help", options: "*", style: oneDash},
+		{names: "go doc", options: "* -http:net,fetched", style: oneDash},
 		{names: "go env", options: "-json -changed -w|-u:w=~/.config/go/env", style: oneDash},
-		{names: "go list", options: goBuild + "-f= +me -deps -test -find -u|-versions:net", style: oneDash | ordered},
-		{names: "go vet", options: "* -mod=:gomod -vettool=:code -toolexec=:code -fix:varies", style: oneDash},
+		{names: "go list", options: goBuild + "-f= +me -deps -test -find -u|-versions:net", style: oneDash | ordered, then: func(c *call) {
+			if joinWords(c.operands, " ").has("@") {
+				c.perform("net", "")
+			}
+		}},
+		{names: "go vet", options: "* -mod=:gomod -modfile=:r -pkgdir=:w -vettool|-toolexec|-compiler=:code -ldflags|-gcflags|-asmflags=:gotool -fix:varies", style: oneDash},
 		{names: "go build", options: goBuild + "-o=:w", style: oneDash | ordered, then: func(c *call) {
 			// One main package leaves a program that is named after it.
 			if !c.has("-o") && (len(c.operands) != 1 || !c.operands[0].ends("...")) {
@@ -64,17 +72,22 @@ func toolchains() []program {
 			"-retract= -dropretract= -godebug= -dropgodebug= -tool= -droptool=", style: oneDash, then: func(c *call) { c.touch(Write, cmp.Or(c.shift(), "go.mod")) }},
 		{names: "go mod graph|why|verify", options: "*", does: "r=go.mod", style: oneDash},
 		{names: "gofmt,goimports,gofumpt", options: "+ldsew -r= -local= -extra", style: oneDash | ordered, then: formatter("-w", "", ".go")},
-		{names: "golangci-lint,staticcheck", options: "* --fix:varies", then: func(c *call) {
+		{names: "golangci-lint,staticcheck", options: "* --fix:varies --cpu-profile-path|--mem-profile-path|--trace-path=:w " + lintOutputs, then: func(c *call) {
+			for _, file := range c.all("--output.text.path") {
+				if !file.is("stdout stderr") {
+					c.touch(Write, file)
+				}
+			}
 			if len(c.operands) > 0 && c.name == "golangci-lint" && !c.operands[0].is("run version linters help") {
 				c.perform("varies", "")
 			}
 		}},
 
 		{names: "python,pypy,py", style: raw, then: python},
-		{names: "pip,uv pip", options: "* --python=", style: dispatches},
+		{names: "pip,uv pip", options: "* --python=:code --log|--log-file|--local-log=:log", style: dispatches},
 		{names: "pip install|sync|download|wheel|compile", options: pipInstall, does: "net,install,varies"},
 		{names: "pip uninstall", options: "*", does: "destroy,varies"},
-		{names: "pip list|show|freeze|check|tree", options: "* -o|--outdated:net --log=:w"},
+		{names: "pip list|show|freeze|check|tree", options: "* -o|--outdated|-u|--uptodate:net"},
 		{names: "uv,poetry,pipenv,pdm,hatch", options: "-q|--quiet -v|--verbose -C|--directory=:cd", style: dispatches},
 		{names: "uv sync|install|add|remove|update|lock", options: "*", does: "net,install,varies"},
 		{names: "uv run", options: "* --with= -p|--python= --group= --extra= --package= --env-file=:r", does: "net,varies", style: ordered, then: func(c *call) { c.spawn(c.dir, c.operands) }},
@@ -101,11 +114,11 @@ func toolchains() []program {
 			}
 		}},
 		{names: "cargo build|b|check|c|test|t|run|r|bench|clippy|doc|fix|nextest", options: cargoBuild, does: "w=target,w=Cargo.lock,code"},
-		{names: "cargo add|remove|rm", options: "* --manifest-path=:w,varies -p|--package=:varies", does: "net,install,w=Cargo.toml,w=Cargo.lock"},
-		{names: "cargo update|fetch|generate-lockfile|tree|metadata", options: "* --manifest-path=:r,varies", does: "net,w=Cargo.lock"},
+		{names: "cargo add|remove|rm", options: "* --manifest-path=:w,varies -p|--package=:varies --config=:code", does: "net,install,w=Cargo.toml,w=Cargo.lock"},
+		{names: "cargo update|fetch|generate-lockfile|tree|metadata", options: "* --manifest-path=:r,varies --config=:code", does: "net,w=Cargo.lock"},
 		{names: "cargo install", options: "*", does: "net,install,w=~/.cargo/bin,code"},
 		{names: "cargo publish|yank|login", options: "*", does: "net,code"},
-		{names: "cargo search|info", options: "*", does: "net"},
+		{names: "cargo search|info", options: "* --config=:code", does: "net"},
 		{names: "cargo version", options: "*"},
 		{names: "cargo clean", options: "--release --doc -p|--package= -n|--dry-run:dry", does: "d=target"},
 		{names: "cargo new", options: "--bin --lib --name= --edition= --vcs=", operands: "w"},
@@ -122,6 +135,21 @@ func toolchains() []program {
 			"-w -s -v -pthread -static -shared -pedantic -pedantic-errors -ansi -pipe -pie -no-pie -rdynamic -nostdlib -MP -MT= -MF=:w -MD|-MMD|-save-temps|-coverage:varies"},
 		{names: "clang-format,shfmt", options: "-i|-w -n|-dry-run -Werror -style= -l -d", style: oneDash, then: formatter("-w", "-n", "")},
 		{names: "strip", options: "+sgSx --strip-all --strip-debug --strip-unneeded", operands: "r,w"},
+	}
+}
+
+// goToolFlags lets pass the flags that name no program to start and no file to write.
+func (c *call) goToolFlags(flags Word) {
+	for _, flag := range splitWord(flags, " \t\n") {
+		if flag = Word(strings.Trim(string(flag), `"'`)); !flag.starts("-") {
+			_, flag, _ = flag.cut("=") // a pattern of packages, or the value of -X
+		}
+		if name, _, _ := flag.cut("="); name.starts("-") && !name.is("-s -w -X -m -N -l -S -B -e -buildid -trimpath") {
+			c.perform("code", "")
+		}
+	}
+	if flags[:min(1, len(flags))].hasHole() {
+		c.perform("code", "")
 	}
 }
 
