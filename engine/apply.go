@@ -24,6 +24,10 @@ func Apply(s *State, e event.Event) error {
 		return &Illegal{Seq: e.Seq, Err: fmt.Errorf("%s: %w", e.Data.Type(), err)}
 	}
 	s.Head, s.UpdatedAt = e.Head, e.Time
+	switch e.Data.(type) {
+	case *event.AttemptFinished, *event.WorkspacePrepared:
+		s.WorkedAt = e.Time
+	}
 	return nil
 }
 

@@ -49,6 +49,8 @@ type State struct {
 	Authors   []string
 	OpenedAt  time.Time
 	UpdatedAt time.Time
+	// WorkedAt is when the run itself last had cause to write in its workspace.
+	WorkedAt time.Time
 
 	Status Status
 	// Failure is set from the first failure on, while other attempts drain.

@@ -86,16 +86,6 @@ func (w *Workspace) keepSparseRules(ctx context.Context, entries []entry) error 
 	return w.git("rules").do(ctx, join("", paths, "\x00"), "update-index", "--skip-worktree", "-z", "--stdin")
 }
 
-// Ignored lists the ignored files, and the folders that hold nothing else,
-// without looking inside those.
-func (w *Workspace) Ignored(ctx context.Context) ([]string, error) {
-	if err := w.open(); err != nil {
-		return nil, err
-	}
-	listed, err := w.git("no-index").output(ctx, "", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	return split(strings.ReplaceAll(listed, "/\x00", "\x00"), "\x00"), err
-}
-
 // Uncovered returns the added files that the ignore rules of the tree last hid.
 // In place they may be the user's private ones, which no step made.
 func (w *Workspace) Uncovered(ctx context.Context, last string, changes []Change) ([]string, error) {

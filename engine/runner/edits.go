@@ -67,6 +67,9 @@ func (r *session) reviewEdits(ctx context.Context, choice EditsChoice) error {
 		choice = Adopt // between sittings, the folder is the person's to work in
 	}
 	tree, changes, err := r.findEdits(ctx)
+	if err == nil {
+		err = r.refuseEditedOutputs(ctx, tree)
+	}
 	if err != nil || tree == s.Tree {
 		return err
 	}
@@ -94,4 +97,24 @@ func (r *session) reviewEdits(ctx context.Context, choice EditsChoice) error {
 		found.Paths = append(found.Paths, c.Path)
 	}
 	return found
+}
+
+// refuseEditedOutputs keeps the run from attesting an ignored file that a person
+// wrote. No tree holds one, so it can be neither adopted nor set aside.
+func (r *session) refuseEditedOutputs(ctx context.Context, tree string) error {
+	s := r.state
+	if s.WorkedAt.IsZero() || len(s.Plan.Checks) > 0 && s.Stage != event.ForChecks {
+		return nil // the checks will start without them
+	}
+	ws := r.workspace(s.Stage)
+	outputs, err := matchOutputs(ws.Path(), s.Plan.Outputs)
+	if err != nil {
+		return err
+	}
+	edited, err := ws.UnrecordedSince(ctx, tree, outputs, s.WorkedAt)
+	if err != nil || len(edited) == 0 {
+		return err
+	}
+	return problem(Blocked, "outputs_edited", "move them out of "+ws.Path()+", then try again; if no later step builds them, start a new run",
+		"ignored outputs of run %s were changed while it was stopped, and cannot be attested as its work: %s", s.Run, SomeOf(edited))
 }
