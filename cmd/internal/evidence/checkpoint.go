@@ -12,6 +12,7 @@ import (
 	"example.com/docket/engine/runner"
 	"example.com/docket/export"
 	"example.com/docket/export/keys"
+	"example.com/docket/ledger"
 	"example.com/docket/ledger/merkle"
 )
 
@@ -54,7 +55,20 @@ func (k kept) refuse(err error) error {
 		Advice: "restore the newer ledger; if it is lost, move that file away, and tell whoever holds a checkpoint"}
 }
 
+// needWholeLedger catches a restored ledger where no checkpoint was kept to tell.
+func needWholeLedger(h *runner.Home) error {
+	lost, err := h.LostTails()
+	if err != nil || len(lost) == 0 {
+		return err
+	}
+	return &export.Rejection{Fault: export.Damaged, Reason: "recorded events are missing from " + runner.SomeOf(lost),
+		Advice: "restore the newer ledger; if it is lost, move their files out of " + filepath.Join(h.Dir, ledger.HeadsDir)}
+}
+
 func keep(h *runner.Home, c merkle.Checkpoint, key ed25519.PrivateKey) ([]byte, error) {
+	if err := needWholeLedger(h); err != nil {
+		return nil, err
+	}
 	signed, err := c.Sign(key)
 	if err != nil {
 		return nil, err
