@@ -266,7 +266,7 @@ var failureClasses = map[agent.Class]struct {
 	class event.Class
 	hint  string
 }{
-	agent.RateLimited:     {event.RateLimit, "wait, then `docket repair` goes on from the recorded turns; or name a pool"},
+	agent.RateLimited:     {event.RateLimit, "wait, then `docket repair` goes on from the recorded turns; or `docket fork` with a mission that names another provider or a pool"},
 	agent.OutOfQuota:      {event.RateLimit, "once the account has quota, `docket repair` goes on from the recorded turns"},
 	agent.Unpaid:          {event.RateLimit, "once the account has credit, `docket repair` goes on from the recorded turns"},
 	agent.Unavailable:     {event.ProviderFailure, "`docket repair` goes on from the recorded turns"},

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -19,6 +20,10 @@ func defineTool[A any](name, description string, plan func(A) (action, error)) t
 		var a A
 		var given map[string]jsontext.Value
 		if err := cmp.Or(json.Unmarshal(arguments, &a, json.RejectUnknownMembers(true)), json.Unmarshal(arguments, &given)); err != nil {
+			if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+				// Its own text speaks of Go's types, which mean nothing to a model.
+				err = fmt.Errorf("at %q, against %s", cmp.Or(wrong.JSONPointer, "/"), schema)
+			}
 			return action{}, fmt.Errorf("the arguments do not fit the tool's schema: %w", err)
 		}
 		for _, field := range required {

@@ -53,14 +53,16 @@ func answer(ctx context.Context, c *call, granted bool) (outcome.Report, error) 
 		return nil, err
 	}
 	h, s, err := c.loadRun(nil)
-	if err == nil {
-		err = runner.NeedQuestion(s)
-	}
-	if err == nil && !c.json {
-		err = printQuestion(ctx, text.NewPrinter(os.Stderr), h, s)
-	}
 	if err != nil {
 		return nil, err
+	}
+	if err := runner.NeedQuestion(s); err != nil {
+		return brief(h, s), err
+	}
+	if !c.json {
+		if err := printQuestion(ctx, text.NewPrinter(os.Stderr), h, s); err != nil {
+			return nil, err
+		}
 	}
 	statement := s.Question.Statement(granted)
 	if c.Bool("request") {

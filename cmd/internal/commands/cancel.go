@@ -5,6 +5,7 @@ import (
 
 	"example.com/docket/cmd/internal/outcome"
 	"example.com/docket/cmd/internal/text"
+	"example.com/docket/engine"
 	"example.com/docket/missions"
 	"github.com/urfave/cli/v3"
 )
@@ -20,6 +21,9 @@ func cancelCommand() command {
 				return nil, err
 			}
 			s, err := h.Cancel(ctx, run, c.String("reason"))
+			if s != nil && s.Status == engine.Completed {
+				return brief(h, s), err
+			}
 			if err != nil {
 				return nil, err
 			}
