@@ -60,6 +60,8 @@ func (c *call) perform(deeds string, value Word) {
 					c.perform("varies", "")
 				}
 			}
+		case "goenv":
+			c.goEnvironment()
 		case "gotool":
 			c.goToolFlags(value)
 		case "log":
@@ -166,12 +168,18 @@ func (c *call) contact(address Word) {
 	c.effect(Process, address)
 	// A proxy is asked for the loopback too.
 	for name := range strings.FieldsSeq(proxyVariables) {
-		if _, given := c.context.Env[name]; given || c.find(c.vars, name) != nil {
-			if proxy := c.value(name); proxy != "" && !isLoopback(proxy) {
-				c.effect(Network, proxy)
-			}
+		if proxy := c.ifSet(name); proxy != "" && !isLoopback(proxy) {
+			c.effect(Network, proxy)
 		}
 	}
+}
+
+// ifSet returns the value of a variable that the command or the context sets, or else nothing.
+func (c *call) ifSet(name string) Word {
+	if _, given := c.context.Env[name]; given || c.find(c.vars, name) != nil {
+		return c.value(name)
+	}
+	return ""
 }
 
 const proxyVariables = "http_proxy https_proxy ftp_proxy all_proxy HTTP_PROXY HTTPS_PROXY FTP_PROXY ALL_PROXY"

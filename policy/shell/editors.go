@@ -180,6 +180,12 @@ func perl(c *call) {
 	} else if script := joinWords(scripts, ";"); script.hasHole() || !plainPerl(string(script)) {
 		c.perform("code", "")
 	}
+	// A quoted pattern is pasted into the program as it stands.
+	for _, pattern := range c.all("-F") {
+		if !pattern.Known() || len(pattern) > 1 && pattern[:1].is(`/ ' "`) {
+			c.perform("code", "")
+		}
+	}
 	// -0777 and -0pi both occur, and only the first is all value.
 	if after, _ := c.given("-0"); strings.Trim(string(after), "01234567") != "" {
 		if !after.is("pi 777pi") {

@@ -188,10 +188,16 @@ func patch(c *call) {
 		c.perform("varies", "")
 	case c.has("-o"):
 		c.touch(Read, file)
+		file, _ = c.given("-o")
 	default:
 		c.perform("r,w", file)
 		if c.has("-b") {
 			c.touch(Write, file+".orig")
+		} else if !c.has("--no-backup-if-mismatch") {
+			c.mayTouch(Write, file+".orig")
 		}
+	}
+	if file != "" && !c.has("-r") {
+		c.mayTouch(Write, file+".rej")
 	}
 }

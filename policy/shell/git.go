@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	gitDiffOptions = "* --output=:w --ext-diff:code --no-index +SGnL= -O=:r --author= --grep= --since= --until= --after= --before= --format=? --max-count="
-	gitQuiet       = "-q|--quiet -v|--verbose --progress --no-progress "
-	gitTransfer    = gitQuiet + "--depth= --deepen= --shallow-since= --unshallow --filter= -j|--jobs= -t|--tags --no-tags --all -p|--prune --prune-tags -f|--force " +
+	gitDiffOptions = "* --output=:w --ext-diff:code --no-index +SGnL= -O=:r --author= --grep= --since= --until= --after= --before= --format=? --max-count= " +
+		"-I|--ignore-matching-lines= --src-prefix= --dst-prefix= --line-prefix= --anchored= --word-diff=? --word-diff-regex="
+	gitQuiet    = "-q|--quiet -v|--verbose --progress --no-progress "
+	gitTransfer = gitQuiet + "--depth= --deepen= --shallow-since= --unshallow --filter= -j|--jobs= -t|--tags --no-tags --all -p|--prune --prune-tags -f|--force " +
 		"--recurse-submodules=? --no-recurse-submodules +46 --upload-pack=:code "
 	gitMerge = "* -m|--message= -F|--file=:r -s|--strategy= -X|--strategy-option= -x|--exec=:code --abort:destroy"
 	// gitSettings are the keys that "git -c" may set without naming a program or a path.

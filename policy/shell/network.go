@@ -117,8 +117,14 @@ func curl(c *call) {
 			c.perform("varies", "")
 		}
 	}
-	if jar, _ := c.given("-b"); !jar.has("=") {
-		c.touch(Read, jar)
+	for _, jar := range c.all("-b") {
+		if !jar.has("=") {
+			c.touch(Read, jar)
+		}
+	}
+	// What is no date names a file.
+	if since, _ := c.given("-z"); !since.has(" ") {
+		c.mayTouch(Read, Word(strings.TrimLeft(string(since), "+-=")))
 	}
 	if c.has("-n") {
 		c.perform("r=~/.netrc", "")
@@ -161,6 +167,12 @@ func transfer(c *call) {
 	} else if ok {
 		ssh := &call{analyzer: c.analyzer, stage: c.stage, name: "ssh", dir: c.dir}
 		ssh.interpret(&program{options: sshOptions}, splitWord(shell, " ")[1:])
+	}
+	// Only the plainest rules are sure to merge no file of further rules.
+	for _, rule := range c.all("--filter") {
+		if kind, _, _ := rule.cut(" "); !kind.is("- + exclude include P protect H hide") {
+			c.perform("varies", "")
+		}
 	}
 	if len(c.operands) == 0 {
 		return

@@ -34,6 +34,7 @@ import (
 //	varies            has further effects that only running it would show
 //	setting ssh       the value is a setting of git, or of ssh, which may name a program
 //	gomod             the value is that of go's -mod, which may let it update go.mod
+//	goenv             obeys the variables that give go its flags and its C tools
 //	gotool            the value holds flags for go's compiler, assembler or linker
 //	log               the value is a path that is written even in a dry run
 //	dry               writes and deletes nothing after all

@@ -24,7 +24,7 @@ func textTools() []program {
 			"--parallel= --compress-program=:code --files0-from=:varies --random-source=:r"},
 		{names: "uniq", options: "* -c|--count -f|--skip-fields= -s|--skip-chars= -w|--check-chars=", operands: "r w", then: keepsLines("-c")},
 		{names: "wc,du", options: "* --files0-from=:varies -d|--max-depth= -B|--block-size= -t|--threshold= --exclude= -X|--exclude-from=:r", operands: "r"},
-		{names: "md5sum,sha1sum,sha224sum,sha256sum,sha384sum,sha512sum,b2sum,cksum,sum,shasum,md5", options: "* -a|--algorithm= -l|--length=", operands: "r"},
+		{names: "md5sum,sha1sum,sha224sum,sha256sum,sha384sum,sha512sum,b2sum,cksum,sum,shasum,md5", options: "* -a|--algorithm= -l|--length= -c|--check:varies", operands: "r"},
 		{names: "rev,tsort,zcat,bzcat,xzcat,more,readlink,readelf,size,lsattr,getfacl,df,colordiff,zipinfo,dircolors", options: "*", operands: "r"},
 		{names: "nm", options: "* --plugin=:code", operands: "r"},
 		{names: "zstdcat", options: "+cdfqv -o=:w", operands: "r"},
@@ -68,7 +68,9 @@ func textTools() []program {
 		{names: "grep,egrep,fgrep,zgrep", then: search, options: grepOptions + "-r|-R|--recursive|--dereference-recursive -d|--directories= -D|--devices= " +
 			"--include= --exclude= --exclude-dir= --exclude-from=:r --label= -o|--only-matching -c|--count -n|--line-number -b -H"},
 		{names: "rg,ag,ack", then: search, options: grepOptions + "-g|--glob= --iglob= -t|--type= -T|--type-not= --type-add= -j|--threads= -M|--max-columns= -d|--max-depth= " +
-			"-r|--replace= -E|--encoding= --color= --colors= --sort= --sortr= --max-filesize= --ignore-file=:r --files --pre=:code --hostname-bin=:code --pager=:code -o -c -n"},
+			"-r|--replace= -E|--encoding= --color= --colors= --sort= --sortr= --max-filesize= --ignore-file=:r --files --pre=:code --hostname-bin=:code --pager=:code -o -c -n " +
+			"--pre-glob= --engine= --dfa-size-limit= --regex-size-limit= --type-clear= --context-separator= --field-context-separator= --field-match-separator= " +
+			"--hyperlink-format= --path-separator= --generate="},
 		{names: "jq", operands: "- r", options: "* --arg== --argjson== --slurpfile==:r --rawfile==:r --indent= -L= -f|--from-file --slurp --args --jsonargs", then: func(c *call) {
 			if c.has("-f") {
 				c.touch(Read, c.shift())

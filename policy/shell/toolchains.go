@@ -3,6 +3,7 @@ package shell
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -26,13 +27,13 @@ func toolchains() []program {
 		{names: "go version|help", options: "*", style: oneDash},
 		{names: "go doc", options: "* -http:net,fetched", style: oneDash},
 		{names: "go env", options: "-json -changed -w|-u:w=~/.config/go/env", style: oneDash},
-		{names: "go list", options: goBuild + "-f= +me -deps -test -find -u|-versions:net", style: oneDash | ordered, then: func(c *call) {
+		{names: "go list", options: goBuild + "-f= +me -deps -test -find -u|-versions:net", does: "goenv", style: oneDash | ordered, then: func(c *call) {
 			if joinWords(c.operands, " ").has("@") {
 				c.perform("net", "")
 			}
 		}},
-		{names: "go vet", options: "* -mod=:gomod -modfile=:r -pkgdir=:w -vettool|-toolexec|-compiler=:code -ldflags|-gcflags|-asmflags=:gotool -fix:varies", style: oneDash},
-		{names: "go build", options: goBuild + "-o=:w", style: oneDash | ordered, then: func(c *call) {
+		{names: "go vet", options: "* -mod=:gomod -modfile=:r -pkgdir=:w -vettool|-toolexec|-compiler=:code -ldflags|-gcflags|-asmflags=:gotool -fix:varies", does: "goenv", style: oneDash},
+		{names: "go build", options: goBuild + "-o=:w", does: "goenv", style: oneDash | ordered, then: func(c *call) {
 			// One main package leaves a program that is named after it.
 			if !c.has("-o") && (len(c.operands) != 1 || !c.operands[0].ends("...")) {
 				c.perform("varies", "")
@@ -60,17 +61,17 @@ func toolchains() []program {
 				}
 			}
 		}},
-		{names: "go get", options: "* -modfile=:w,varies", does: "net,install,r=go.mod,w=go.mod,w=go.sum", style: oneDash},
+		{names: "go get", options: "* -modfile=:w,varies", does: "goenv,net,install,r=go.mod,w=go.mod,w=go.sum", style: oneDash},
 		{names: "go install", options: goBuild, does: "net,install,w=~/go/bin,varies", style: oneDash},
 		{names: "go clean", options: "*", does: "destroy,varies", style: oneDash},
 		{names: "go mod", style: dispatches | oneDash},
-		{names: "go mod tidy", options: "+vex -go= -compat= -diff:dry", does: "net,r=go.mod,w=go.mod,w=go.sum", style: oneDash},
-		{names: "go mod download", options: "-x -json", does: "net,r=go.mod,w=go.sum", style: oneDash},
-		{names: "go mod vendor", options: "+ve", does: "net,r=go.mod,d=vendor,w=vendor", style: oneDash},
-		{names: "go mod init", options: "* -modfile=:w", does: "w=go.mod", style: oneDash},
+		{names: "go mod tidy", options: "+vex -go= -compat= -diff:dry", does: "goenv,net,r=go.mod,w=go.mod,w=go.sum", style: oneDash},
+		{names: "go mod download", options: "-x -json", does: "goenv,net,r=go.mod,w=go.sum", style: oneDash},
+		{names: "go mod vendor", options: "+ve", does: "goenv,net,r=go.mod,d=vendor,w=vendor", style: oneDash},
+		{names: "go mod init", options: "* -modfile=:w", does: "goenv,w=go.mod", style: oneDash},
 		{names: "go mod edit", options: "* -json:dry -print:dry -modfile=:w -module= -go= -toolchain= -require= -droprequire= -replace= -dropreplace= -exclude= -dropexclude= " +
-			"-retract= -dropretract= -godebug= -dropgodebug= -tool= -droptool=", style: oneDash, then: func(c *call) { c.touch(Write, cmp.Or(c.shift(), "go.mod")) }},
-		{names: "go mod graph|why|verify", options: "*", does: "r=go.mod", style: oneDash},
+			"-retract= -dropretract= -godebug= -dropgodebug= -tool= -droptool=", does: "goenv", style: oneDash, then: func(c *call) { c.touch(Write, cmp.Or(c.shift(), "go.mod")) }},
+		{names: "go mod graph|why|verify", options: "* -mod=:gomod -modfile=:r", does: "goenv,r=go.mod", style: oneDash},
 		{names: "gofmt,goimports,gofumpt", options: "+ldsew -r= -local= -extra", style: oneDash | ordered, then: formatter("-w", "", ".go")},
 		{names: "golangci-lint,staticcheck", options: "* --fix:varies --cpu-profile-path|--mem-profile-path|--trace-path=:w " + lintOutputs, then: func(c *call) {
 			for _, file := range c.all("--output.text.path") {
@@ -91,10 +92,18 @@ func toolchains() []program {
 		{names: "uv,poetry,pipenv,pdm,hatch", options: "-q|--quiet -v|--verbose -C|--directory=:cd", style: dispatches},
 		{names: "uv sync|install|add|remove|update|lock", options: "*", does: "net,install,varies"},
 		{names: "uv run", options: "* --with= -p|--python= --group= --extra= --package= --env-file=:r", does: "net,varies", style: ordered, then: func(c *call) { c.spawn(c.dir, c.operands) }},
-		{names: "uv tree|show|check|version|help", options: "--tree --short"},
+		{names: "uv show|help", options: "--tree --short"},
+		{names: "uv version", options: "--short", operands: "varies"},
+		{names: "uv tree|check", then: func(c *call) {
+			// uv locks the project first, which may build packages.
+			if c.stage.Argv[0].base() == "uv" {
+				c.perform("net,w=uv.lock,varies", "")
+			}
+		}},
 		{names: "uv build|init|new|export", options: "*", does: "varies"},
-		{names: "uv publish", options: "*", does: "net,r=dist"},
-		{names: "uv venv", options: "* -p|--python=", then: func(c *call) { c.touch(Write, cmp.Or(c.shift(), ".venv")) }},
+		{names: "uv publish", options: "* -u|--username= -p|--password= -t|--token= --index= --publish-url= --check-url= -r|--repository=", operands: "r", does: "net,r=dist"},
+		{names: "uv venv", then: uvVenv, options: "-p|--python= --prompt= --link-mode= --seed:net,install -c|--clear --force --allow-existing --no-project --system-site-packages " +
+			"--relocatable --offline --no-python-downloads -n|--no-cache --no-progress --no-config"},
 		{names: "uvx,pipx,uv tool", options: "*", does: "net,install,fetched", style: ordered},
 		{names: "venv,virtualenv", options: "--system-site-packages --without-pip --copies --symlinks --prompt= -p|--python= --upgrade-deps:net --clear:destroy", operands: "w"},
 		{names: "conda,mamba,micromamba,gem,bundle,composer,rustup,nvm,corepack", options: "*", does: "net,varies"},
@@ -135,6 +144,38 @@ func toolchains() []program {
 			"-w -s -v -pthread -static -shared -pedantic -pedantic-errors -ansi -pipe -pie -no-pie -rdynamic -nostdlib -MP -MT= -MF=:w -MD|-MMD|-save-temps|-coverage:varies"},
 		{names: "clang-format,shfmt", options: "-i|-w -n|-dry-run -Werror -style= -l -d", style: oneDash, then: formatter("-w", "-n", "")},
 		{names: "strip", options: "+sgSx --strip-all --strip-debug --strip-unneeded", operands: "r,w"},
+	}
+}
+
+func uvVenv(c *call) {
+	folder := cmp.Or(c.shift(), ".venv")
+	if c.touch(Write, folder); c.has("--clear") {
+		c.touch(Delete, folder)
+	}
+	if interpreter, _ := c.given("--python"); interpreter.has("/") || !interpreter.Known() {
+		c.perform("code", "")
+	}
+}
+
+// goEnvironment lets pass the usual C tools, and the flags that name no program and no file.
+func (c *call) goEnvironment() {
+	for name := range strings.FieldsSeq("CC CXX FC AR GCCGO PKG_CONFIG") {
+		if tool := c.ifSet(name); tool != "" && !tool.is("cc c++ gcc g++ clang clang++ gfortran ar gccgo pkg-config") {
+			c.perform("code", "")
+		}
+	}
+	for name := range strings.FieldsSeq("CGO_CFLAGS CGO_CPPFLAGS CGO_CXXFLAGS CGO_FFLAGS CGO_LDFLAGS") {
+		for _, flag := range splitWord(c.ifSet(name), " \t\n") {
+			if flag != "" && flag != "-g" && (!flag.Known() || !flag[:min(2, len(flag))].is("-O -I -L -l -D -U")) {
+				c.perform("code", "")
+			}
+		}
+	}
+	for _, flag := range splitWord(c.ifSet("GOFLAGS"), " \t\n") {
+		name, _, _ := flag.cut("=")
+		if flag != "" && !flag.is("-mod=readonly -mod=vendor") && !name.is("-tags -race -v -p -trimpath -buildvcs -cover -count -short -timeout -modcacherw") {
+			c.perform("varies", "")
+		}
 	}
 }
 
@@ -204,12 +245,29 @@ func python(c *call) {
 	}
 }
 
+// passesOn reports whether the value of -W gives another tool an option that is not known to be harmless.
+func passesOn(value Word) bool {
+	if !value[:min(2, len(value))].is("l, a, p,") {
+		return !value.Known()
+	}
+	return slices.ContainsFunc(splitWord(value[2:], ","), func(flag Word) bool {
+		name, _, _ := flag.cut("=")
+		return !flag.Known() || name.starts("@") || name.starts("-") && !name.starts("-D") &&
+			!name.is("-z -s -O1 -rpath -soname -Bstatic -Bdynamic --as-needed --gc-sections --no-undefined --start-group --end-group --whole-archive --no-whole-archive --build-id")
+	})
+}
+
+// hasSideEffect reports whether the value of -f or -g loads code or leaves a further file.
+func hasSideEffect(value Word) bool {
+	const prefixes = "plugin dump test-coverage stack-usage opt-info callgraph-info save-optimization-record profile-note time-trace module deps- compare-debug split-dwarf"
+	return !value.Known() || slices.ContainsFunc(strings.Fields(prefixes), value.starts)
+}
+
 func compile(c *call) {
 	c.touch(Read, c.operands...)
-	for _, value := range c.all("-W -f") {
-		if value.starts("l,") && strings.Contains(string(value), "Map") || value.starts("plugin") || value.starts("dump") || value.starts("test-coverage") || value.starts("stack-usage") {
-			c.perform("varies", "")
-		}
+	if slices.ContainsFunc(c.all("-W"), passesOn) || slices.ContainsFunc(c.all("-f -g"), hasSideEffect) ||
+		slices.ContainsFunc(c.operands, func(w Word) bool { return w.starts("@") }) {
+		c.perform("varies", "")
 	}
 	output, named := c.given("-o")
 	switch {
