@@ -85,6 +85,31 @@ func TestKilledSupervisor(t *testing.T) {
 	}
 }
 
+func TestStopEndsWhatOutlivedProgramAndSupervisor(t *testing.T) {
+	s, started := termShell(t)
+	t.Cleanup(func() { s.try("docket", "term", "stop", "--name", "other") })
+	s.term("start", "--name", "other", "--", "bash", "--norc")
+	sleep, sleeping := s.sleeper()
+	line, want := "(trap '' HUP; "+sleep+" &)", 1
+	if runtime.GOOS == "linux" {
+		line, want = line+"; (setsid "+sleep+" &)", 2
+	}
+	s.term("send", "--name", "sh", line)
+	s.eventually("the orphans", func() bool { return sleeping() == want })
+	s.check(syscall.Kill(started.SupervisorPid, syscall.SIGKILL))
+	s.eventually("the shell's end", func() bool {
+		read := s.term("read", "--name", "sh")
+		return read.State == "dead" && read.Orphan == 0
+	})
+	if left := sleeping(); left != want {
+		t.Fatal(left, "orphans outlived the shell")
+	}
+	if s.term("stop", "--name", "sh"); sleeping() != 0 {
+		t.Error(sleeping(), "orphans outlived stop")
+	}
+	s.contains(s.term("send", "--name", "other", "echo $((6*7))").CleanOutput, "42\n")
+}
+
 func TestTranscriptDropsOldOutput(t *testing.T) {
 	s, _ := termShell(t)
 	s.term("send", "--name", "sh", "--tail", "1", "--wait-for-regex", "^end 42", "head -c 35000000 /dev/zero | tr '\\0' x; echo; echo end $((6*7))")

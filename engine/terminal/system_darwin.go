@@ -1,6 +1,10 @@
 package terminal
 
-import "golang.org/x/sys/unix"
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
 
 const (
 	getTermios   = unix.TIOCGETA
@@ -28,6 +32,12 @@ func inspect(pid int) (process, bool) {
 		return process{}, false
 	}
 	return describe(k), true
+}
+
+// environment includes the arguments, which the kernel gives with it.
+func environment(pid int) []string {
+	entries, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return strings.Split(string(entries), "\x00")
 }
 
 func processes() (all []process) {

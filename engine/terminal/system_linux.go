@@ -52,6 +52,11 @@ func inspect(pid int) (process, bool) {
 	return process{pid: pid, parent: number(1), group: number(2), session: number(3), born: int64(number(19)), zombie: fields[0] == "Z" && number(17) <= 1}, true
 }
 
+func environment(pid int) []string {
+	entries, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	return strings.Split(string(entries), "\x00")
+}
+
 func numbers(words []string) (list []int) {
 	for _, word := range words {
 		if n, err := strconv.Atoi(word); err == nil {

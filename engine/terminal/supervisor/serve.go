@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"io"
@@ -111,6 +112,8 @@ func (s *server) start(record func(Orders) (Recorder, error)) (listener *net.Uni
 		}
 		orders.Spec.Observers = append(orders.Spec.Observers, recorder)
 	}
+	mark := "DOCKET_TERMINAL=" + rand.Text()
+	orders.Spec.Env = append(orders.Spec.Env, mark)
 	terminal.AdoptOrphans()
 	if s.session, err = terminal.Start(orders.Spec); err != nil {
 		if recorder != nil {
@@ -119,7 +122,7 @@ func (s *server) start(record func(Orders) (Recorder, error)) (listener *net.Uni
 		return nil, nil, err
 	}
 	info.ChildPid = s.session.Pid()
-	s.status = Status{Info: info, Now: s.session.Snapshot(), ChildBorn: terminal.Born(info.ChildPid)}
+	s.status = Status{Info: info, Now: s.session.Snapshot(), ChildBorn: terminal.Born(info.ChildPid), Mark: mark}
 	if err = errors.Join(os.Chmod(s.path("socket"), 0o600), s.save(s.status)); err != nil {
 		s.session.Stop()
 	}

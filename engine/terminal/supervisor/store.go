@@ -56,6 +56,8 @@ type Status struct {
 	Info      Info
 	Now       terminal.Snapshot
 	ChildBorn int64
+	// Mark is an entry of the environment that only this terminal's processes inherit.
+	Mark string
 }
 
 // A Store holds one project's terminals.
@@ -196,10 +198,7 @@ func (t Terminal) Stop() (Status, error) {
 	if err != nil || status.Info.State != Dead {
 		return status, err
 	}
-	// Another process can have the id only once the whole session has gone.
-	if pid := status.Info.ChildPid; status.Info.OrphanedChildPid != 0 {
-		terminal.EndTree(pid, terminal.Grace)
-	}
+	terminal.EndStrays(status.Mark, status.Info.ChildPid, status.ChildBorn, terminal.Grace)
 	status.Info.State, status.Info.OrphanedChildPid = Stopped, 0
 	return status, t.save(status)
 }
