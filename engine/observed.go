@@ -13,6 +13,10 @@ import (
 func (s *State) observe(e event.Event) error {
 	switch p := e.Data.(type) {
 	case *event.PromptObserved, *event.ResultObserved, *event.TerminalOpened, *event.TerminalObserved, *event.TerminalClosed:
+	case *event.TerminalDropped:
+		if p.Through < 1 || p.Through >= e.Seq {
+			return fmt.Errorf("it drops output through event %d, which is not an earlier one", p.Through)
+		}
 	case *event.CallObserved:
 		if v := p.Verdict; v != "" && v != event.Allow && v != event.Ask && v != event.Deny {
 			return fmt.Errorf("unknown verdict %q", v)

@@ -18,11 +18,13 @@ import (
 type blobSet struct {
 	list  []event.Blob
 	index map[chain.Hash]int32
+	drops event.Drops
 	// err is the first contradiction between events.
 	err error
 }
 
 func (s *blobSet) add(e event.Event) {
+	s.drops.Add(e)
 	for _, blob := range event.Blobs(e.Data) {
 		i, seen := s.index[blob.SHA256]
 		switch {

@@ -36,7 +36,10 @@ func checkStored(src Source, trail Trail) (*history, error) {
 		return nil, err
 	}
 	for _, blob := range h.blobs.list {
-		if err := src.copyBlob(io.Discard, blob); err != nil {
+		if h.blobs.drops.Has(blob.SHA256) {
+			continue
+		}
+		if err := src.copyBlob(io.Discard, blob); err != nil && !errors.Is(err, ErrDropped) {
 			return nil, err
 		}
 	}

@@ -18,11 +18,15 @@ import (
 // A Source is a run as it is stored.
 type Source struct {
 	Lines iter.Seq2[[]byte, error]
-	// CopyBlob must fail, with [Damage], if it has no content with that hash.
+	// CopyBlob must fail, with [Damage], if it has no content with that hash,
+	// or with [ErrDropped] if the run has dropped it since Lines were read.
 	CopyBlob func(w io.Writer, hash chain.Hash) (int64, error)
 	// CopyPatch writes the change from the base's tree to the run's.
 	CopyPatch func(w io.Writer, s *engine.State) error
 }
+
+// ErrDropped reports output that a live terminal dropped while its run was being read.
+var ErrDropped = errors.New("the terminal dropped it meanwhile: try again, or stop the terminal first")
 
 // Options say how to sign, and what to leave out.
 type Options struct {
@@ -81,7 +85,7 @@ func write(w io.Writer, src Source, opts Options, visit func(event.Event)) (*Wri
 	blobs.index = nil
 	var withheld []chain.Hash
 	for _, blob := range blobs.list {
-		if opts.Withhold && blob.Transcript {
+		if opts.Withhold && blob.Transcript || blobs.drops.Has(blob.SHA256) {
 			withheld = append(withheld, blob.SHA256)
 			continue
 		}

@@ -11,14 +11,33 @@ import (
 	"example.com/docket/ledger/chain"
 )
 
-const blobPartBytes = 1 << 20
+const (
+	blobPartBytes = 1 << 20
+	// ownerMark parts a hash from the owner of a copy. It sorts before '~'.
+	ownerMark = " "
+	firstCopy = "SELECT bytes FROM blobs WHERE sha256 = (SELECT min(sha256) FROM blobs WHERE sha256 >= ?1 AND sha256 < ?1 || '~') ORDER BY part"
+)
 
 // ErrBlobDamaged reports content that does not have the hash that names it.
 var ErrBlobDamaged = errors.New("content does not match its SHA-256")
 
 // PutBlob stores content under its hash, unless the ledger has it already.
 func (tx *Tx) PutBlob(hash chain.Hash, content io.Reader) error {
-	name := hash.String()
+	return tx.putBlob(hash.String(), hash, content)
+}
+
+// PutOwnBlob stores a copy that nothing else shares, so that its owner can drop it
+// without asking who else names the hash.
+func (tx *Tx) PutOwnBlob(owner string, hash chain.Hash, content io.Reader) error {
+	return tx.putBlob(hash.String()+ownerMark+owner, hash, content)
+}
+
+// DropOwnBlob deletes the owner's copy, and leaves any other.
+func (tx *Tx) DropOwnBlob(owner string, hash chain.Hash) error {
+	return tx.exec("DELETE FROM blobs WHERE sha256 = ?", hash.String()+ownerMark+owner)
+}
+
+func (tx *Tx) putBlob(name string, hash chain.Hash, content io.Reader) error {
 	var stored bool
 	if err := tx.scan("SELECT EXISTS (SELECT 1 FROM blobs WHERE sha256 = ?)", []any{name}, &stored); err != nil || stored {
 		return err
@@ -47,7 +66,7 @@ func (l *Ledger) CopyBlob(w io.Writer, hash chain.Hash) (int64, error) {
 	var size int64
 	sum := sha256.New()
 	verdict := ErrNotFound
-	for part, err := range column[sql.RawBytes](l, "SELECT bytes FROM blobs WHERE sha256 = ? ORDER BY part", hash.String()) {
+	for part, err := range column[sql.RawBytes](l, firstCopy, hash.String()) {
 		if err != nil {
 			return size, err
 		}

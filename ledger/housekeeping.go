@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"iter"
@@ -52,7 +53,7 @@ func (tx *Tx) SweepBlobs(named map[chain.Hash]bool) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if hash.UnmarshalText(name) == nil && !named[hash] {
+		if digits, _, _ := bytes.Cut(name, []byte(ownerMark)); hash.UnmarshalText(digits) == nil && !named[hash] {
 			unnamed = append(unnamed, string(name))
 		}
 	}

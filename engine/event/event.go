@@ -52,7 +52,7 @@ var factories = func() map[string]func() Payload {
 		factory[EffectStarted], factory[EffectFinished],
 		factory[ProgramLaunched], factory[ProgramAttached], factory[ConnectionRequested],
 		factory[PromptObserved], factory[CallObserved], factory[ResultObserved], factory[TreeObserved],
-		factory[TerminalOpened], factory[TerminalObserved], factory[TerminalClosed],
+		factory[TerminalOpened], factory[TerminalObserved], factory[TerminalDropped], factory[TerminalClosed],
 		factory[ArtifactsScanned], factory[ArtifactDelivered], factory[ArtifactRefused],
 		factory[WorkRequested], factory[WorkInherited], factory[RunRested], factory[StepClaimed], factory[StepAdvanced],
 		factory[SettlementRequested], factory[AttemptSettled],

@@ -1,5 +1,11 @@
 package event
 
+import (
+	"math"
+
+	"example.com/docket/ledger/chain"
+)
+
 // These events tell of a terminal outside a mission. Its program ran unconfined.
 
 // TerminalOpened is a program being started on a terminal.
@@ -24,6 +30,12 @@ type TerminalObserved struct {
 	Screen *Stream `json:"screen,omitzero"`
 }
 
+// TerminalDropped is old output being deleted, to keep the run within its bound.
+type TerminalDropped struct {
+	// Through is the last event whose output is gone. Input and screens stay.
+	Through int64 `json:"through"`
+}
+
 // TerminalClosed is the program's end.
 type TerminalClosed struct {
 	ExitCode int `json:"exit_code"`
@@ -34,4 +46,40 @@ type TerminalClosed struct {
 // Type implements [Payload].
 func (*TerminalOpened) Type() string   { return "terminal.opened" }
 func (*TerminalObserved) Type() string { return "terminal.observed" }
+func (*TerminalDropped) Type() string  { return "terminal.dropped" }
 func (*TerminalClosed) Type() string   { return "terminal.closed" }
+
+// Drops follows a run's events, and knows which blobs it has given up.
+type Drops struct {
+	through int64
+	// needed is the last event that needs each blob. It is nil unless the run is a terminal's.
+	needed map[chain.Hash]int64
+}
+
+// Add takes the run's next event.
+func (d *Drops) Add(e Event) {
+	if _, opens := e.Data.(*TerminalOpened); opens && e.Seq == 2 {
+		d.needed = map[chain.Hash]int64{}
+	}
+	if d.needed == nil {
+		return
+	}
+	lasting := Blobs(e.Data)
+	switch p := e.Data.(type) {
+	case *TerminalDropped:
+		d.through = max(d.through, p.Through)
+	case *TerminalObserved:
+		if lasting = transcripts(p.Input, p.Screen); p.Output != nil {
+			d.needed[p.Output.SHA256] = max(d.needed[p.Output.SHA256], e.Seq)
+		}
+	}
+	for _, blob := range lasting {
+		d.needed[blob.SHA256] = math.MaxInt64
+	}
+}
+
+// Has reports whether the run names the blob only as output that it has dropped.
+func (d *Drops) Has(hash chain.Hash) bool {
+	last, named := d.needed[hash]
+	return named && last <= d.through
+}

@@ -24,11 +24,6 @@ const (
 	// A stretch of output lasts for stretchTime, and its ends are kept, stretchBytes in all.
 	stretchTime  = 250 * time.Millisecond
 	stretchBytes = 256 << 10
-	// Once terminalBytes are kept, only input begins a stretch, which keeps lateStretchBytes.
-	terminalBytes    = 32 << 20
-	lateStretchBytes = 4 << 10
-	// eventBytes is charged for each stretch, so that a trickle of output is bounded too.
-	eventBytes = 512
 	// flushDelay is the most that a crash can lose.
 	flushDelay = time.Second
 )
@@ -43,6 +38,7 @@ type TerminalRecord struct {
 	flushing sync.Mutex
 	opened   *event.TerminalOpened
 	run      string
+	stored   storedOutput
 
 	mu sync.Mutex
 	// output redacts across reads. The screen is drawn from what it lets through.
@@ -51,7 +47,6 @@ type TerminalRecord struct {
 	stretches []*stretch
 	// open is the last of them, while it may still grow.
 	open  *stretch
-	kept  int
 	timer *time.Timer
 }
 
@@ -89,7 +84,7 @@ func (h *Home) RecordTerminal(name string, spec terminal.Spec, secrets []string)
 type redactedOutput struct{ *TerminalRecord }
 
 func (t redactedOutput) Write(p []byte) (int, error) {
-	if t.open == nil || t.open.input == "" && t.kept < terminalBytes && time.Since(t.open.began) > stretchTime {
+	if t.open == nil || t.open.input == "" && time.Since(t.open.began) > stretchTime {
 		t.begin()
 	}
 	_, _ = t.screen.Write(p)
@@ -100,9 +95,7 @@ func (t redactedOutput) Write(p []byte) (int, error) {
 func (t *TerminalRecord) begin() *stretch {
 	t.seal()
 	t.open = &stretch{began: time.Now(), output: capture{limit: stretchBytes}}
-	if t.open.AtMS = time.Since(t.began).Milliseconds(); t.kept >= terminalBytes {
-		t.open.output.limit = lateStretchBytes
-	}
+	t.open.AtMS = time.Since(t.began).Milliseconds()
 	t.stretches = append(t.stretches, t.open)
 	t.flushSoon()
 	return t.open
@@ -120,7 +113,6 @@ func (t *TerminalRecord) seal() {
 	if t.open = nil; s == nil {
 		return
 	}
-	t.kept += eventBytes + len(s.input) + len(s.screen) + min(int(s.output.total), s.output.limit)
 	if s.input != "" && (s.Masked || !echoed(s.input, string(s.output.head))) {
 		s.input, s.Masked = "", true
 	}
@@ -208,7 +200,7 @@ func (t *TerminalRecord) due(closing bool) []*stretch {
 		t.timer = nil
 	}
 	switch s := t.open; {
-	case s == nil, !closing && s.input == "" && t.kept >= terminalBytes:
+	case s == nil:
 	case closing || time.Since(s.began) > flushDelay/2:
 		t.seal()
 	default: // its echo may be on the way
@@ -227,14 +219,19 @@ func (t *TerminalRecord) flush(closed *event.TerminalClosed) (string, error) {
 	if len(due) == 0 && t.opened == nil && closed == nil {
 		return t.run, nil
 	}
+	var stored storedOutput
 	run, err := t.home.Observe(context.Background(), t.subject, func(r Recorder) (err error) {
+		stored = t.stored // a commit that fails must leave it as it was
 		if t.opened != nil {
 			err = r.Record(t.home.Actor, t.opened)
 		}
 		for _, s := range due {
 			if err == nil {
-				err = s.record(r, t.home.Actor)
+				err = s.record(r, t.home.Actor, &stored)
 			}
+		}
+		if err == nil {
+			err = stored.trim(r)
 		}
 		if err != nil || closed == nil {
 			return err
@@ -247,15 +244,15 @@ func (t *TerminalRecord) flush(closed *event.TerminalClosed) (string, error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.run, t.opened, t.stretches = run, nil, slices.Delete(t.stretches, 0, len(due))
+	t.run, t.opened, t.stored, t.stretches = run, nil, stored, slices.Delete(t.stretches, 0, len(due))
 	return run, nil
 }
 
-func (s *stretch) record(r Recorder, actor string) (err error) {
+func (s *stretch) record(r Recorder, actor string, stored *storedOutput) (err error) {
 	p := s.TerminalObserved
 	var output []byte
 	if output, p.Output = s.output.stream(); p.Output != nil {
-		err = r.b.tx.PutBlob(p.Output.SHA256, bytes.NewReader(output))
+		err = stored.put(r, p.Output.SHA256, output)
 	}
 	if err == nil {
 		p.Input, err = r.Keep([]byte(s.input))

@@ -22,6 +22,8 @@ func describeEvent(e event.Event) string {
 		return policy.Quote(p.Command) + ", unconfined"
 	case *event.TerminalObserved:
 		return "at " + text.Duration(p.AtMS)
+	case *event.TerminalDropped:
+		return fmt.Sprint("output through event ", p.Through)
 	case *event.TerminalClosed:
 		return fmt.Sprint("exit code ", p.ExitCode)
 	case *event.RunResumed:

@@ -30,7 +30,9 @@ type castHeader struct {
 func printCast(_ context.Context, c *call) (outcome.Report, error) {
 	var header *castHeader
 	var stretches []*event.TerminalObserved
+	var drops event.Drops
 	h, s, err := c.loadRun(func(e event.Event) {
+		drops.Add(e)
 		switch p := e.Data.(type) {
 		case *event.TerminalOpened:
 			header = &castHeader{2, p.Cols, p.Rows, e.Time.Unix(), policy.Quote(p.Command)}
@@ -53,7 +55,12 @@ func printCast(_ context.Context, c *call) (outcome.Report, error) {
 		if p.Masked {
 			frame("m", "masked input")
 		}
-		for i, stream := range []*event.Stream{p.Input, p.Output} {
+		output := p.Output
+		if output != nil && drops.Has(output.SHA256) {
+			output = nil
+			frame("m", "dropped output")
+		}
+		for i, stream := range []*event.Stream{p.Input, output} {
 			data, err := h.ReadStream(stream)
 			if err != nil {
 				return nil, err

@@ -26,6 +26,17 @@ func Source(ctx context.Context, h *runner.Home, run string) (export.Source, err
 	if err != nil {
 		return export.Source{}, err
 	}
+	var drops event.Drops
+	// dropped reads the run again only for a blob that it does not yet know to be gone.
+	dropped := func(hash chain.Hash) bool {
+		if !drops.Has(hash) {
+			var now event.Drops
+			if _, err := h.Load(run, now.Add); err == nil {
+				drops = now
+			}
+		}
+		return drops.Has(hash)
+	}
 	return export.Source{
 		Lines: func(yield func([]byte, error) bool) {
 			first := true
@@ -49,6 +60,9 @@ func Source(ctx context.Context, h *runner.Home, run string) (export.Source, err
 				return 0, err
 			}
 			size, err := h.Ledger.CopyBlob(w, hash)
+			if errors.Is(err, ledger.ErrNotFound) && dropped(hash) {
+				return 0, fmt.Errorf("blob %s: %w", hash, export.ErrDropped)
+			}
 			if errors.Is(err, ledger.ErrNotFound) || errors.Is(err, ledger.ErrBlobDamaged) {
 				err = export.Damage(err)
 			}
