@@ -30,6 +30,24 @@ func TestTerminalStep(t *testing.T) {
 	}
 }
 
+func TestTerminalStepIsRecorded(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `policy = { commands = [["sh", "-c", "*"]] }
+[[steps]]
+name = "ask"
+run = ["sh", "-c", "printf 'Name: '; read n; stty -echo; printf 'Word: '; read w; printf 'xone\\rd'"]
+terminal = [{ send = "Ada" }, { wait_for = "Word:" }, { send = "hunter2" }]`)
+	s.expect(0, "docket", "run", "--approve")
+	cast := s.expect(0, "docket", "term", "cast", "last", "--step", "ask")
+	if s.contains(cast, `"width":120`, `"i","Ada\r"`, "masked input"); strings.Contains(cast, "hunter2") {
+		t.Error("a password was recorded")
+	}
+	s.expect(2, "docket", "term", "cast", "last", "--step", "other")
+	bundle := t.TempDir() + "/run.zip"
+	s.expect(0, "docket", "export", "last", "--output", bundle)
+	s.contains(s.expect(0, "docket", "report", bundle), "screen", "dord: xone")
+}
+
 func TestTerminalStepFailsWithItsScript(t *testing.T) {
 	t.Parallel()
 	for _, script := range []string{`{ wait_for = "Age:", timeout = "200ms" }`, `{ send = "Ada" }, { wait_for = "Age:" }`} {

@@ -68,6 +68,8 @@ type AttemptFinished struct {
 	TimedOut bool    `json:"timed_out,omitzero"`
 	Stdout   *Stream `json:"stdout,omitzero"`
 	Stderr   *Stream `json:"stderr,omitzero"`
+	// Terminal is set for a step that ran on one.
+	Terminal *Recording `json:"terminal,omitzero"`
 	// Tree is what the attempt left, if that differs from what it started from.
 	// It becomes the run's tree only when a step succeeds; otherwise it was undone.
 	Tree string `json:"tree,omitempty"`

@@ -115,7 +115,7 @@ func Blobs(p Payload) []Blob {
 	case *ArtifactsScanned, *ArtifactDelivered, *WorkInherited:
 		return artifactBlobs(p)
 	case *AttemptFinished:
-		return transcripts(p.Stdout, p.Stderr)
+		return append(transcripts(p.Stdout, p.Stderr), p.Terminal.blobs()...)
 	case *ModelCalled:
 		return transcripts(p.Text)
 	case *ModelAnswered:

@@ -6,7 +6,7 @@ import (
 	"example.com/docket/ledger/chain"
 )
 
-// These events tell of a terminal outside a mission. Its program ran unconfined.
+// The events here tell of a terminal outside a mission. Its program ran unconfined.
 
 // TerminalOpened is a program being started on a terminal.
 type TerminalOpened struct {
@@ -41,6 +41,24 @@ type TerminalClosed struct {
 	ExitCode int `json:"exit_code"`
 	// Stopped means that Docket ended it.
 	Stopped bool `json:"stopped,omitzero"`
+}
+
+// A Recording is the terminal of a mission's step, which ran in the sandbox.
+type Recording struct {
+	Rows int `json:"rows"`
+	Cols int `json:"cols"`
+	// Omitted counts the oldest stretches, which did not fit.
+	Omitted   int                `json:"omitted,omitzero"`
+	Stretches []TerminalObserved `json:"stretches"`
+}
+
+func (r *Recording) blobs() (blobs []Blob) {
+	if r != nil {
+		for i := range r.Stretches {
+			blobs = append(blobs, Blobs(&r.Stretches[i])...)
+		}
+	}
+	return blobs
 }
 
 // Type implements [Payload].

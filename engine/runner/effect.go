@@ -30,6 +30,7 @@ type execution struct {
 	duration       time.Duration
 	exit           sandbox.Exit
 	stdout, stderr capture
+	terminal       *TerminalRecord
 	cause          error // why its context ended, if that stopped it
 	unmet          error // why its terminal script failed
 	err            error

@@ -72,6 +72,12 @@ func (r *session) conclude(ctx context.Context, x *execution) (result, error) {
 				}
 			}
 		}
+		if x.terminal != nil {
+			var err error
+			if outcome.Terminal, err = x.terminal.recording(b); err != nil {
+				return err
+			}
+		}
 		// In place, what was undone may include a file that the person saved meanwhile.
 		if f := outcome.Failure; f != nil && outcome.Tree != "" && a.Phase != event.Check && b.state.Plan.Workspace == missions.InPlace {
 			f.Hint = strings.TrimPrefix(fmt.Sprintf("%s\n`docket diff %s --event %d | git apply` puts back what was undone",

@@ -16,6 +16,7 @@ import (
 	"example.com/docket/engine/terminal"
 	"example.com/docket/engine/terminal/parse"
 	"example.com/docket/engine/terminal/screen"
+	"example.com/docket/ledger/chain"
 	"example.com/docket/missions"
 	"example.com/docket/policy/redact"
 )
@@ -30,6 +31,7 @@ const (
 
 // A TerminalRecord observes a terminal, and keeps it as a run.
 type TerminalRecord struct {
+	// home is nil for a step's terminal, which is stored with its outcome.
 	home     *Home
 	subject  Subject
 	redactor *redact.Redactor
@@ -48,6 +50,8 @@ type TerminalRecord struct {
 	// open is the last of them, while it may still grow.
 	open  *stretch
 	timer *time.Timer
+	// room bounds the output that a step's terminal holds, and omitted counts the stretches that went.
+	room, omitted int
 }
 
 type stretch struct {
@@ -96,13 +100,16 @@ func (t *TerminalRecord) begin() *stretch {
 	t.seal()
 	t.open = &stretch{began: time.Now(), output: capture{limit: stretchBytes}}
 	t.open.AtMS = time.Since(t.began).Milliseconds()
+	if t.home == nil {
+		t.makeRoom()
+	}
 	t.stretches = append(t.stretches, t.open)
 	t.flushSoon()
 	return t.open
 }
 
 func (t *TerminalRecord) flushSoon() {
-	if t.timer == nil {
+	if t.timer == nil && t.home != nil {
 		t.timer = time.AfterFunc(flushDelay, func() { _, _ = t.Flush() }) // what fails is kept for the next
 	}
 }
@@ -248,11 +255,20 @@ func (t *TerminalRecord) flush(closed *event.TerminalClosed) (string, error) {
 	return run, nil
 }
 
-func (s *stretch) record(r Recorder, actor string, stored *storedOutput) (err error) {
-	p := s.TerminalObserved
+func (s *stretch) record(r Recorder, actor string, stored *storedOutput) error {
+	p, err := s.store(r, func(hash chain.Hash, output []byte) error { return stored.put(r, hash, output) })
+	if err != nil || p == (event.TerminalObserved{AtMS: p.AtMS}) {
+		return err
+	}
+	return r.Record(actor, &p)
+}
+
+// store keeps the stretch's blobs, and describes it.
+func (s *stretch) store(r Recorder, putOutput func(chain.Hash, []byte) error) (p event.TerminalObserved, err error) {
+	p = s.TerminalObserved
 	var output []byte
 	if output, p.Output = s.output.stream(); p.Output != nil {
-		err = stored.put(r, p.Output.SHA256, output)
+		err = putOutput(p.Output.SHA256, output)
 	}
 	if err == nil {
 		p.Input, err = r.Keep([]byte(s.input))
@@ -260,8 +276,5 @@ func (s *stretch) record(r Recorder, actor string, stored *storedOutput) (err er
 	if err == nil {
 		p.Screen, err = r.Keep([]byte(strings.TrimRight(s.screen, "\n")))
 	}
-	if err != nil || p == (event.TerminalObserved{AtMS: p.AtMS}) {
-		return err
-	}
-	return r.Record(actor, &p)
+	return p, err
 }

@@ -18,3 +18,15 @@ func TestOnlyEchoedInputIsKept(t *testing.T) {
 		}
 	}
 }
+
+func TestAStepKeepsItsLatestStretches(t *testing.T) {
+	for size, want := range map[int]int{1: maxStepStretches, 1000: 6} {
+		record := &TerminalRecord{room: 10_000}
+		for range 300 {
+			_, _ = record.begin().output.Write(make([]byte, size))
+		}
+		if kept := len(record.stretches); kept != want || record.omitted != 300-want || record.stretches[kept-1] != record.open {
+			t.Errorf("stretches of %d bytes: kept %d and omitted %d, want %d kept", size, kept, record.omitted, want)
+		}
+	}
+}

@@ -19,11 +19,11 @@ type boxedTerminal struct {
 }
 
 // startInBox gives the terminal's output to output, which must not fail. It ends with ctx.
-func (r *session) startInBox(ctx context.Context, x *execution, command sandbox.Command, output io.Writer) (t *boxedTerminal, err error) {
+func (r *session) startInBox(ctx context.Context, x *execution, command sandbox.Command, output io.Writer, observers ...terminal.Observer) (t *boxedTerminal, err error) {
 	t = new(boxedTerminal)
 	command.Env, command.Stdout, command.Stderr = slices.Concat(command.Env, terminal.Environment(false)), nil, nil
 	t.Session, err = terminal.Start(terminal.Spec{
-		Observers: []terminal.Observer{terminal.OutputFunc(func(p []byte) { _, _ = output.Write(p) })},
+		Observers: append(observers, terminal.OutputFunc(func(p []byte) { _, _ = output.Write(p) })),
 		Launch: func(stopping context.Context, tty *os.File) int {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
@@ -38,7 +38,8 @@ func (r *session) startInBox(ctx context.Context, x *execution, command sandbox.
 
 // playInBox carries out a terminal step.
 func (r *session) playInBox(ctx context.Context, x *execution, command sandbox.Command) (sandbox.Exit, error) {
-	t, err := r.startInBox(ctx, x, command, command.Stdout)
+	x.terminal = r.recordStepTerminal(x.stdout.limit)
+	t, err := r.startInBox(ctx, x, command, command.Stdout, x.terminal)
 	if err != nil {
 		return sandbox.Exit{}, err
 	}
@@ -47,6 +48,7 @@ func (r *session) playInBox(ctx context.Context, x *execution, command sandbox.C
 		t.Stop()
 	}
 	<-t.Done()
+	x.terminal.due(true) // seals the last stretch
 	switch {
 	case unmet == nil, t.exit.StartError != "":
 	case ctx.Err() != nil:

@@ -97,11 +97,7 @@ func (r *Run) addAttempts(src Source) error {
 	for _, try := range mostTelling(tries) {
 		a := describeAttempt(try)
 		if p := try.Outcome; p != nil {
-			for i, stream := range [...]*event.Stream{p.Stdout, p.Stderr} {
-				if stream == nil {
-					continue
-				}
-				t := Transcript{Name: [...]string{"stdout", "stderr"}[i], Stream: *stream}
+			for _, t := range printed(p) {
 				if err := t.read(src, &room); err != nil {
 					return fmt.Errorf("read the output of attempt %d: %w", a.Number, err)
 				}
@@ -113,6 +109,23 @@ func (r *Run) addAttempts(src Source) error {
 	r.Tries.Omitted = len(tries) - len(r.Tries.Items)
 	slices.SortFunc(r.Tries.Items, func(a, b *Attempt) int { return a.Number - b.Number })
 	return nil
+}
+
+// printed lists an attempt's streams, and the screens of its terminal, still unread.
+func printed(p *event.AttemptFinished) (list []Transcript) {
+	add := func(name string, stream *event.Stream) {
+		if stream != nil {
+			list = append(list, Transcript{Name: name, Stream: *stream})
+		}
+	}
+	add("stdout", p.Stdout)
+	add("stderr", p.Stderr)
+	if p.Terminal != nil {
+		for _, stretch := range p.Terminal.Stretches {
+			add("screen", stretch.Screen)
+		}
+	}
+	return list
 }
 
 // mostTelling picks up to MaxRows attempts: those that did not succeed, then
