@@ -177,7 +177,7 @@ func TestAnAgentReachesOnlyItsServerInEverySandbox(t *testing.T) {
 	for _, found := range append(sandbox.Survey(), sandbox.Finding{Name: sandbox.None, Works: true}) {
 		t.Run(found.Name+" with a name that makes its path too long for the address of a socket", func(t *testing.T) {
 			if t.Parallel(); !found.Works {
-				t.Skip(found.Problem)
+				unavailable(t, found.Problem)
 			}
 			s := newFolder(t)
 			s.method("", "bake dough loaf")

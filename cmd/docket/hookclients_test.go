@@ -31,10 +31,8 @@ func TestHookedClients(t *testing.T) {
 			if err == nil {
 				err = exec.Command("bwrap", append(isolate, "true")...).Run()
 			}
-			if err != nil && os.Getenv("CI") == "true" {
-				t.Fatal(err)
-			} else if err != nil {
-				t.Skip("it needs the client, and a network namespace from bwrap: ", err)
+			if err != nil {
+				unavailable(t, "it needs the client, and a network namespace from bwrap: "+err.Error())
 			}
 			self, _ := os.Executable()
 			inner := exec.Command("bwrap", append(isolate, self, "-test.v", "-test.run", "^"+t.Name()+"$")...)

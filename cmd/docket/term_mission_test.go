@@ -16,12 +16,14 @@ run = ["sh", "-c", "stty size </dev/tty; printf 'Name: '; read name; echo hello 
 
 func TestTerminalStep(t *testing.T) {
 	t.Parallel()
-	for _, name := range sandbox.Names() {
+	for _, found := range append(sandbox.Survey(), sandbox.Finding{Name: sandbox.None, Works: true}) {
+		name := found.Name
 		t.Run(name, func(t *testing.T) {
+			if !found.Works {
+				unavailable(t, found.Problem)
+			}
 			s := newSite(t, asking+`terminal = [{ wait_for = "40 120" }, { send = "Ada" }]`)
-			if code, out := s.try("docket", "run", "--approve", "--sandbox", name); strings.Contains(out, "no usable sandbox") {
-				t.Skip(out) // not on this machine
-			} else if code != 0 {
+			if code, out := s.try("docket", "run", "--approve", "--sandbox", name); code != 0 {
 				t.Fatal(out)
 			}
 			s.contains(s.expect(0, "docket", "diff", "last"), "+hello Ada")
