@@ -104,6 +104,9 @@ func (s *site) eventually(what string, done func() bool) {
 
 // sleeper returns a command that sleeps, and a count of the processes that are running it.
 func (s *site) sleeper() (command string, count func() int) {
+	if _, err := exec.LookPath("ps"); err != nil {
+		unavailable(s.T, err)
+	}
 	command = fmt.Sprintf("sleep 600.%d", time.Now().UnixNano()%1e9)
 	return command, func() (n int) {
 		for line := range strings.Lines(s.expect(0, "ps", "-A", "-o", "args")) {
